@@ -1,0 +1,29 @@
+"""Arrays that may live on the host or on a GPU."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuforest_kernels.records import Array
+
+
+def library_of(value: Any) -> str:
+    """The top-level package that an object's type comes from, found without importing any."""
+    return type(value).__module__.partition(".")[0]
+
+
+def namespace(array: Array) -> Any:
+    """CuPy for its own arrays, else NumPy."""
+    if library_of(array) != "cupy":
+        return np
+    import cupy
+
+    return cupy
+
+
+def to_host(value: Any) -> Any:
+    """NumPy for CuPy, pandas for cuDF, polars and Arrow, and anything else as it is."""
+    library = library_of(value)
+    if library == "cupy":
+        return value.get()
+    return value.to_pandas() if library in ("cudf", "polars", "pyarrow") else value

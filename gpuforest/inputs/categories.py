@@ -1,0 +1,91 @@
+"""Puts the levels of a text column in an order that trees can split, without leaking the outcome.
+
+Ordering levels by their mean class over all rows would let each row's own class into its OOB prediction.
+So a training row gets its level's rank as the *other* folds see it. A column that shows no effect keeps
+an order that has nothing to do with the outcome, and so cannot overfit more than any number.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import fdtrc
+
+from gpuforest_kernels.records import Array
+
+from ..arrays import namespace, to_host
+from .columns import Levels
+
+N_FOLDS = 10
+FEW_LEVELS = 3  # two splits isolate each of these in any order
+SIGNIFICANCE = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The levels seen in training, and the number that stands for each."""
+
+    names: list[str]
+    ranks: np.ndarray
+
+    @cached_property
+    def _rank_of(self) -> dict[str, float]:
+        return dict(zip(self.names, self.ranks.tolist(), strict=True))
+
+    def apply(self, column: Array, levels: Levels) -> Array:
+        """Ranks for numbers into `levels`. An unseen level is missing."""
+        ranks = np.array([self._rank_of.get(name, np.nan) for name in levels.names] + [np.nan])
+        return namespace(column).asarray(ranks)[_level_numbers(column, len(levels.names))]
+
+
+def _level_numbers(column: Array, n_levels: int) -> Array:
+    xp = namespace(column)
+    return xp.where(xp.isnan(column), n_levels, column).astype(np.int64)
+
+
+def rank_levels(column: Array, levels: Levels, targets: np.ndarray, folds: np.ndarray) -> tuple[Ranking, Array]:
+    """The ranking for new rows, and the training rows' own ranks.
+
+    `targets` (targets, rows) are whole numbers. The one that differs most between levels decides.
+    """
+    xp, n_levels = namespace(column), len(levels.names)
+    if levels.ordered:
+        return Ranking(levels.names, np.arange(n_levels, dtype=np.float64)), column
+    cells = _level_numbers(column, n_levels) * N_FOLDS + xp.asarray(folds)
+
+    def by_level_and_fold(values: np.ndarray) -> np.ndarray:
+        sums = xp.bincount(cells, xp.asarray(values.astype(np.float64)), (n_levels + 1) * N_FOLDS)
+        return to_host(sums).reshape(-1, N_FOLDS)[:-1]
+
+    counts = by_level_and_fold(np.ones(len(folds)))
+    seen = np.flatnonzero(counts.sum(axis=1))
+    ranks = np.tile(np.arange(len(seen), dtype=np.float64)[:, None], N_FOLDS + 1)
+    if len(seen) > FEW_LEVELS:
+        counts, best = counts[seen], SIGNIFICANCE / len(targets)
+        for target in targets:
+            sums, squares = by_level_and_fold(target)[seen], by_level_and_fold(target.astype(np.int64) ** 2).sum()
+            p_value, prior_rows = _variance_analysis(counts.sum(axis=1), sums.sum(axis=1), squares)
+            if p_value < best:
+                best, ranks = p_value, _ranks_without_each_fold(counts, sums, prior_rows)
+    table = np.full((n_levels + 1, N_FOLDS), np.nan)
+    table[seen] = ranks[:, :N_FOLDS]
+    return Ranking([levels.names[level] for level in seen], ranks[:, N_FOLDS].copy()), xp.asarray(table.ravel())[cells]
+
+
+def _variance_analysis(counts: np.ndarray, sums: np.ndarray, squares: float) -> tuple[float, float]:
+    """The p-value of an effect of the levels, and how many rows the overall mean is worth to each."""
+    n_rows, n_levels = counts.sum(), len(counts)
+    explained = (sums**2 / counts).sum()
+    between, within = explained - sums.sum() ** 2 / n_rows, max(squares - explained, 1e-9)
+    if n_rows == n_levels or between < 1e-9:
+        return 1.0, 0.0
+    ratio = between / (n_levels - 1) / (within / (n_rows - n_levels))
+    return fdtrc(n_levels - 1, n_rows - n_levels, ratio), n_rows / n_levels / max(ratio - 1, 1e-9)
+
+
+def _ranks_without_each_fold(counts: np.ndarray, sums: np.ndarray, prior_rows: float) -> np.ndarray:
+    """Ranks (levels, folds + 1) of the shrunken means; the last column leaves no fold out."""
+    counts, sums = (part.sum(axis=1, keepdims=True) - np.pad(part, ((0, 0), (0, 1))) for part in (counts, sums))
+    overall = sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
+    effects = (sums - counts * overall) / (counts + prior_rows + 1e-9)
+    return np.argsort(np.argsort(effects, axis=0, kind="stable"), axis=0).astype(np.float64)

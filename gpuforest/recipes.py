@@ -1,0 +1,130 @@
+"""Turns an estimator's tree parameters into what the kernels take."""
+
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gpuforest_kernels.records import COUNT_MASK, KEEP_ONE, Bagging, Growth
+
+from .backends.device import Recipe
+from .candidates import draw_candidates
+from .inputs import listed
+from .inputs.dataset import Rows, read_weights
+from .inputs.features import Schema
+from .seeds import Seeds
+
+SHARE_WITHOUT_REPLACEMENT = 0.632
+AUTO_MOST_DRAWS = 200_000
+_NO_LIMIT = 1 << 30
+
+
+class Setting(NamedTuple):
+    """The two tree parameters that can be tuned."""
+
+    max_features: int
+    min_node_size: int
+
+
+@dataclass(frozen=True, eq=False)
+class Recipes:
+    """Everything about the trees but their `Setting`."""
+
+    seeds: Seeds
+    feature_weights: np.ndarray
+    forced: np.ndarray
+    replace: bool
+    max_samples: Any
+    max_depth: int | None
+
+    @property
+    def n_usable(self) -> int:
+        """The features that can be drawn."""
+        return int(np.count_nonzero(self.feature_weights))
+
+    def n_candidates(self, max_features: Any) -> int:
+        if isinstance(max_features, numbers.Integral):
+            return min(int(max_features), self.n_usable)
+        if isinstance(max_features, numbers.Real):
+            return max(1, int(float(max_features) * self.n_usable))
+        if max_features == "log2":
+            return max(1, int(math.log2(self.n_usable)))
+        if max_features == "ceil_sqrt":
+            return math.isqrt(self.n_usable - 1) + 1
+        return self.n_usable if max_features is None else math.isqrt(self.n_usable)
+
+    def n_draws(self, n_units: int) -> int:
+        if isinstance(self.max_samples, numbers.Integral):
+            n_draws = int(self.max_samples)
+        elif isinstance(self.max_samples, numbers.Real):
+            n_draws = max(1, round(float(self.max_samples) * n_units))
+        else:
+            n_draws = n_units if self.replace else round(SHARE_WITHOUT_REPLACEMENT * n_units)
+        if not self.replace and n_draws >= n_units:
+            raise ValueError(
+                f"With replace=False, max_samples={self.max_samples!r} draws all {n_units:,} rows (or groups) and "
+                "leaves none out of bag. Lower max_samples."
+            )
+        return n_draws
+
+    def bagging(self, step: str, rows: Rows) -> Bagging:
+        n_units = int(rows.units.max()) + 1
+        n_draws = self.n_draws(n_units)
+        if self.max_samples == "auto" and len(rows) > AUTO_MOST_DRAWS:
+            n_draws = max(1, n_draws * AUTO_MOST_DRAWS // len(rows))
+        weights = rows.whole_weights()
+        unit_weights, keep, max_count = weights, np.ones(1), n_draws
+        if n_units < len(rows):
+            unit_weights = np.zeros(n_units, np.int64)
+            np.maximum.at(unit_weights, rows.units, weights)
+            shares = weights / unit_weights[rows.units]
+            keep = np.rint(shares * KEEP_ONE) if shares.min() < 1 else keep
+            if n_draws * np.bincount(rows.units).max() > COUNT_MASK:
+                max_count = COUNT_MASK // len(rows)
+        cumulative = np.cumsum(unit_weights if np.ptp(unit_weights) else unit_weights[:1])
+        key = self.seeds.key(step)
+        return Bagging(key, n_units, n_draws, self.replace, max_count, rows.units, cumulative, keep.astype(np.int32))
+
+    def growth(self, step: str, setting: Setting, trees_per_set: int) -> Growth:
+        rng = self.seeds.rng(f"{step} candidates")
+        candidates = draw_candidates(rng, self.feature_weights, setting.max_features, self.forced)
+        depth = min(int(self.max_depth or _NO_LIMIT), _NO_LIMIT)
+        return Growth(candidates, min(int(setting.min_node_size), _NO_LIMIT), depth, int(trees_per_set))
+
+    def make(self, step: str, rows: Rows, setting: Setting, trees_per_set: int) -> Recipe:
+        return Recipe(self.bagging(step, rows), self.growth(step, setting, trees_per_set))
+
+
+def _places(features: list[Any], schema: Schema, name: str) -> np.ndarray:
+    """Column numbers for a list of column names or numbers."""
+    by_name = {column: place for place, column in enumerate(schema.names or ())}
+
+    def place(feature: Any) -> int:
+        is_number = isinstance(feature, numbers.Integral) and not isinstance(feature, bool)
+        return by_name.get(str(feature), feature if is_number and feature < schema.n_features else -1)
+
+    places = np.array([place(feature) for feature in features], np.int64)
+    if unknown := [feature for feature, place in zip(features, places, strict=True) if place < 0]:
+        raise ValueError(
+            f"{name} names {listed(unknown)}, which X lacks. Use its column names, "
+            f"or numbers from 0 to {schema.n_features - 1}."
+        )
+    return places
+
+
+def read_forced(always_split: Any, schema: Schema) -> np.ndarray:
+    features = [] if always_split is None else [always_split] if np.isscalar(always_split) else list(always_split)
+    return np.unique(_places(features, schema, "always_split"))
+
+
+def read_feature_weights(weights: Any, schema: Schema) -> np.ndarray:
+    """Weights in column order, from a sequence, or from a mapping in which columns left out have weight 1."""
+    if weights is None:
+        return np.ones(schema.n_features)
+    if isinstance(weights, dict | pd.Series):
+        named, weights = dict(weights), np.ones(schema.n_features, object)
+        weights[_places(list(named), schema, "feature_weights")] = list(named.values())
+    return read_weights(weights, "feature_weights", schema.n_features, "feature")

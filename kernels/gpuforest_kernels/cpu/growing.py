@@ -1,0 +1,166 @@
+"""Grows trees depth first."""
+
+import numpy as np
+from numba.extending import register_jitable
+
+from ..draws import ROOT, derive, row_count
+from ..nodes import FEATURE_SHIFT, LEAF_TEST, LINK, TEST, goes_right
+from ..records import KEEP, MEANS, MISSING, Array, Bagging, Batch, Codes, Grown, Growth, Training
+from ..splits import (
+    NO_CHOICE,
+    candidate_row,
+    class_share,
+    count_of,
+    final_test,
+    is_at_mean,
+    leaf_vote,
+    make_total,
+    may_split,
+    share_per_draw,
+    trial_test,
+)
+from .bagging import draw_bag
+from .compiling import kernel
+from .lanes import advance, pick, pointer
+from .scratch import STACK_FIELDS, Scratch
+from .search import Node, best_choice
+from .walking import add_leaf_rows
+
+
+@register_jitable
+def _list_bag(
+    training: Training, bagging: Bagging, tree_key: int, scores: Array, scratch: Scratch
+) -> tuple[int, int]:
+    """Write the root's rows, and return their number and total."""
+    rows, totals, classes = pointer(scratch.rows), pointer(scratch.totals), pointer(training.classes)
+    n_rows, total = 0, 0
+    for row in range(len(training.classes)):
+        count = row_count(bagging, pointer(scratch.unit_counts), tree_key, row)
+        row_total = make_total(count, scores[np.int64(classes[row])])
+        rows[n_rows], totals[n_rows] = row, row_total
+        n_rows += count > 0
+        total += row_total
+    return n_rows, total
+
+
+@register_jitable
+def _is_pure(node: Node) -> bool:
+    i = 0
+    while i < node.n_rows and is_at_mean(node.totals[i], node.total):
+        i += 1
+    return i == node.n_rows
+
+
+@register_jitable
+def _partition(codes: Codes, node: Node, trial: int, key: int, shift: int) -> tuple[int, int, int]:
+    """Copy the rows `shift` places on, left child first. Return the test, and that child's size and total."""
+    column = advance(pointer(codes.cells), (trial >> FEATURE_SHIFT) * codes.feature_stride)
+    rows, totals = advance(node.rows, shift), advance(node.totals, shift)
+    n_left, left, first_right_code, last_code = 0, 0, MISSING, 0
+    for i in range(node.n_rows):
+        row, row_total = node.rows[i], node.totals[i]
+        code = np.int64(column[np.int64(row) * codes.row_stride])
+        right = goes_right(trial, code)
+        place = pick(right, node.n_rows - 1 - i + n_left, n_left)
+        rows[place], totals[place] = row, row_total
+        n_left += 1 - right
+        left += pick(right, 0, row_total)
+        first_right_code = min(first_right_code, pick(right, code, MISSING))
+        last_code = max(last_code, code)
+    return final_test(trial, key, first_right_code, last_code == MISSING, left, node.total), n_left, left
+
+
+@register_jitable
+def _count_classes(training: Training, node: Node, counts: Array, n_classes: int) -> None:
+    classes = pointer(training.classes)
+    for j in range(n_classes):
+        counts[j] = 0
+    for i in range(node.n_rows):
+        counts[np.int64(classes[np.int64(node.rows[i])])] += count_of(node.totals[i])
+
+
+@register_jitable
+def _grow(
+    codes: Codes,
+    training: Training,
+    growth: Growth,
+    root: tuple[int, int, int],
+    few_rows: int,
+    nodes: Array,
+    leaf_counts: Array,
+    scratch: Scratch,
+) -> int:
+    """Grow a tree from a root's (rows, total, key), and return the number of leaves.
+
+    Classes are counted only if `leaf_counts` has rows.
+    """
+    stack, half = pointer(scratch.stack), scratch.rows.shape[1]
+    n_classes, n_features = leaf_counts.shape[1], growth.candidates.shape[1]
+    n_rows, total, key = root
+    index, start, depth, n_leaves, n_nodes, top = 0, 0, 0, 0, 1, 0
+    while True:
+        first = start + (depth & 1) * half
+        rows, totals = advance(pointer(scratch.rows), first), advance(pointer(scratch.totals), first)
+        features = advance(pointer(growth.candidates), candidate_row(growth, key) * n_features)
+        node = Node(rows, totals, n_rows, total, features, n_features)
+        choice = NO_CHOICE
+        if may_split(growth, total, depth) and not _is_pure(node):
+            choice = best_choice(codes, training, node, few_rows, scratch)
+        if choice != NO_CHOICE:
+            trial = trial_test(growth, key, choice)
+            test, n_left, left = _partition(codes, node, trial, key, -half if depth & 1 else half)
+            nodes[np.uint64(index), TEST], nodes[np.uint64(index), LINK] = test, n_nodes - index
+            stack[top], stack[top + 1], stack[top + 2] = n_nodes + 1, start + n_left, n_rows - n_left
+            stack[top + 3], stack[top + 4], stack[top + 5] = total - left, derive(key, 1), depth + 1
+            index, n_rows, total, key, depth = n_nodes, n_left, left, derive(key, 0), depth + 1
+            n_nodes += 2
+            top += STACK_FIELDS
+            continue
+        nodes[np.uint64(index), TEST], nodes[np.uint64(index), LINK] = LEAF_TEST, -n_leaves
+        pointer(scratch.leaf_totals)[n_leaves] = total
+        if len(leaf_counts):
+            _count_classes(training, node, advance(pointer(leaf_counts), n_leaves * n_classes), n_classes)
+        n_leaves += 1
+        if top == 0:
+            return n_leaves
+        top -= STACK_FIELDS
+        index, start, n_rows = stack[top], stack[top + 1], stack[top + 2]
+        total, key, depth = stack[top + 3], stack[top + 4], stack[top + 5]
+
+
+@kernel
+def grow_trees(
+    codes: Codes,
+    training: Training,
+    bagging: Bagging,
+    growth: Growth,
+    batch: Batch,
+    grown: Grown,
+    few_rows: int,
+    scratch: Scratch,
+) -> None:
+    """Grow a batch of trees. Nodes of up to `few_rows` rows are searched without histograms."""
+    for offset in range(batch.n_trees):
+        tree = batch.first_tree + offset
+        which = tree // growth.trees_per_set - batch.first_set
+        slot = offset if batch.mode == KEEP else 0
+        nodes, leaf_counts = grown.nodes[slot], grown.leaf_counts[slot]
+        tree_key = derive(bagging.key, tree)
+        n_oob = draw_bag(bagging, tree_key, scratch)
+        n_rows, total = _list_bag(training, bagging, tree_key, pointer(batch.scores[which]), scratch)
+        root = n_rows, total, derive(tree_key, ROOT)
+        counted = leaf_counts[: 0 if batch.mode == MEANS else len(leaf_counts)]
+        n_leaves = _grow(codes, training, growth, root, few_rows, nodes, counted, scratch)
+        grown.n_leaves[slot] = n_leaves
+        leaf_totals = pointer(scratch.leaf_totals)
+        if batch.mode == MEANS:
+            for leaf in range(n_leaves):
+                leaf_totals[leaf] = leaf_vote(leaf_totals[leaf])
+            add_leaf_rows(nodes, 0, codes, n_oob, leaf_totals, pointer(batch.totals[which]), 1, scratch)
+        elif batch.mode != KEEP:
+            shares, width = pointer(leaf_counts), leaf_counts.shape[1]
+            for leaf in range(n_leaves):
+                per_draw = share_per_draw(count_of(leaf_totals[leaf]))
+                for cell in range(leaf * width, (leaf + 1) * width):
+                    shares[cell] = class_share(shares[cell], per_draw)
+            add_leaf_rows(nodes, 0, codes, n_oob, shares, pointer(batch.totals[which]), width, scratch)

@@ -1,0 +1,214 @@
+"""Vectors of 16 numbers for numba, so that a rule written for one split can judge 16 at once.
+
+They are LLVM's portable vectors, which become AVX-512, AVX2 or NEON as the machine allows.
+A scalar operand is converted to the vector's type and repeated.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from ..splits import as_float32
+
+WIDTH = 16
+_INT32 = ir.IntType(32)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), WIDTH))
+
+
+def _indices(values: Any) -> ir.Constant:
+    return ir.Constant(ir.VectorType(_INT32, WIDTH), list(values))
+
+
+def _repeat(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
+    if isinstance(given, Lanes):
+        return value
+    blank = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    first = builder.insert_element(blank, context.cast(builder, value, given, lanes.dtype), _INT32(0))
+    return builder.shuffle_vector(first, blank, _indices([0] * WIDTH))
+
+
+def _define(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
+    def vector_type(left: Any, right: Any) -> Any:
+        return left if isinstance(left, Lanes) else right
+
+    @type_callable(function)
+    def _(context: Any) -> Any:
+        def typer(left, right):  # type: ignore[no-untyped-def]  # numba compares signatures
+            if isinstance(vector_type(left, right), Lanes):
+                return Lanes(types.boolean) if compares else vector_type(left, right)
+
+        return typer
+
+    @lower_builtin(function, Lanes, Lanes)
+    @lower_builtin(function, Lanes, types.Number)
+    @lower_builtin(function, types.Number, Lanes)
+    def _(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = vector_type(*signature.args)
+        pair = [_repeat(context, builder, *each, lanes) for each in zip(args, signature.args, strict=True)]
+        return emit(builder, isinstance(lanes.dtype, types.Float), *pair)
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    return lambda builder, real, left, right: getattr(builder, "f" * real + name)(left, right)
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, real, *pair: (builder.fcmp_ordered if real else builder.icmp_signed)(symbol, *pair)
+
+
+for _function, _name in {
+    operator.add: "add",
+    operator.sub: "sub",
+    operator.mul: "mul",
+    operator.truediv: "div",
+    operator.and_: "and_",
+    operator.or_: "or_",
+    operator.rshift: "ashr",
+}.items():
+    _define(_function, _arithmetic(_name))
+for _function, _name in {operator.lt: "<", operator.le: "<=", operator.eq: "=="}.items():
+    _define(_function, _comparison(_name), compares=True)
+
+
+@type_callable(as_float32)
+def _(context: Any) -> Any:
+    return lambda value: Lanes(types.float32) if isinstance(value, Lanes) else None
+
+
+@lower_builtin(as_float32, Lanes)
+def _(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.sitofp(args[0], context.get_value_type(signature.return_type))
+
+
+@intrinsic
+def pointer(typing: Any, array: Any) -> Any:
+    """The first element of a contiguous array. Unlike an array, it spends nothing on negative indices."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.make_array(array)(context, builder, args[0]).data
+
+    return types.CPointer(array.dtype)(array), emit
+
+
+@intrinsic
+def advance(typing: Any, start: Any, count: Any) -> Any:
+    """A pointer `count` elements further on."""
+    return start(start, types.int64), lambda context, builder, _, args: builder.gep(args[0], args[1:])
+
+
+def _vector_address(context: Any, builder: Any, lanes: Lanes, args: Any) -> Any:
+    return builder.bitcast(builder.gep(args[0], [args[1]]), context.get_value_type(lanes).as_pointer())
+
+
+@intrinsic
+def load(typing: Any, start: Any, index: Any) -> Any:
+    lanes = Lanes(start.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_vector_address(context, builder, lanes, args), align=1)
+
+    return lanes(start, types.int64), emit
+
+
+@intrinsic
+def store(typing: Any, start: Any, index: Any, value: Any) -> Any:
+    lanes = Lanes(start.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = _repeat(context, builder, args[2], value, lanes)
+        builder.store(vector, _vector_address(context, builder, lanes, args), align=1)
+
+    return types.void(start, types.int64, value), emit
+
+
+@intrinsic
+def repeat(typing: Any, value: Any) -> Any:
+    lanes = Lanes(value)
+    return lanes(value), lambda context, builder, _, args: _repeat(context, builder, args[0], value, lanes)
+
+
+@intrinsic
+def lane_numbers(typing: Any) -> Any:
+    return Lanes(types.int32)(), lambda *_: _indices(range(WIDTH))
+
+
+@intrinsic
+def narrow(typing: Any, vector: Any) -> Any:
+    """From int64 to int32."""
+    lanes = Lanes(types.int32)
+    return lanes(vector), lambda context, builder, _, args: builder.trunc(args[0], context.get_value_type(lanes))
+
+
+@intrinsic
+def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    lanes = chosen if isinstance(chosen, Lanes) else otherwise
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = _repeat(context, builder, args[1], chosen, lanes)
+        return builder.select(args[0], first, _repeat(context, builder, args[2], otherwise, lanes))
+
+    return lanes(mask, chosen, otherwise), emit
+
+
+@intrinsic
+def pick(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen if condition else otherwise` for int64s, which the compiler may not turn into a branch."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = builder.select(*args)
+        result.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return result
+
+    return types.int64(types.boolean, types.int64, types.int64), emit
+
+
+@intrinsic
+def running_sum(typing: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value, zeros = args[0], ir.Constant(args[0].type, None)
+        for span in (1, 2, 4, 8):
+            # The upper half of each block of 2 * span lanes adds the last lane of its lower half.
+            sources = (lane // span * span - 1 if lane & span else WIDTH for lane in range(WIDTH))
+            value = builder.add(value, builder.shuffle_vector(value, zeros, _indices(sources)))
+        return value
+
+    return vector(vector), emit
+
+
+@intrinsic
+def repeat_last(typing: Any, vector: Any) -> Any:
+    last = _indices([WIDTH - 1] * WIDTH)
+    return vector(vector), lambda context, builder, _, args: builder.shuffle_vector(args[0], args[0], last)
+
+
+def _reduction(symbol: str) -> Any:
+    @intrinsic
+    def reduce(typing: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            value, real = args[0], isinstance(vector.dtype, types.Float)
+            for span in (8, 4, 2, 1):
+                other = builder.shuffle_vector(value, value, _indices(i ^ span for i in range(WIDTH)))
+                value = builder.select(_comparison(symbol)(builder, real, value, other), value, other)
+            return builder.extract_element(value, _INT32(0))
+
+        return vector.dtype(vector), emit
+
+    return reduce
+
+
+largest, smallest = _reduction(">"), _reduction("<")

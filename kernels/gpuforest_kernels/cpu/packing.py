@@ -1,0 +1,76 @@
+"""Puts grown trees into their stored form, which does not depend on the order in which they grew."""
+
+import numpy as np
+
+from ..draws import derive
+from ..nodes import FEATURE_SHIFT, LINK, TEST, read_node
+from ..records import Array, Grown
+from .compiling import kernel
+
+
+@kernel
+def pack_trees(grown: Grown, nodes: Array, leaf_counts: Array) -> None:
+    """Write the trees one after another, breadth first, and number all leaves in that order."""
+    n_nodes, n_leaves = 0, 0
+    for slot in range(len(grown.n_leaves)):
+        source = grown.nodes[slot]
+        # The output is also the queue: a waiting node's link holds its place in the source.
+        node = n_nodes
+        nodes[node, LINK] = 0
+        n_nodes += 1
+        while node < n_nodes:
+            place = np.int64(nodes[node, LINK])
+            nodes[node, TEST], link = read_node(source, place)
+            if link > 0:
+                nodes[node, LINK] = n_nodes - node
+                nodes[n_nodes, LINK], nodes[n_nodes + 1, LINK] = place + link, place + link + 1
+                n_nodes += 2
+            else:
+                nodes[node, LINK] = -n_leaves
+                for j in range(leaf_counts.shape[1]):
+                    leaf_counts[n_leaves, j] = grown.leaf_counts[slot, -link, j]
+                n_leaves += 1
+            node += 1
+
+
+@kernel
+def merge_equal_rows(rows: Array, table: Array, new_numbers: Array) -> int:
+    """Move the first of each kind of row to the front, in order, and return their number.
+
+    `table` is a hash table of zeros, a power of two in size and larger than `rows`.
+    """
+    n_kept, mask = 0, len(table) - 1
+    for row in range(len(rows)):
+        digest = 0
+        for j in range(rows.shape[1]):
+            digest = digest * 1_000_003 + rows[row, j]
+        place = derive(digest, 0) & mask
+        while True:
+            kept = table[place] - 1
+            if kept < 0:
+                kept, n_kept = n_kept, n_kept + 1
+                table[place] = n_kept
+                for j in range(rows.shape[1]):
+                    rows[kept, j] = rows[row, j]
+                break
+            differences = 0
+            for j in range(rows.shape[1]):
+                differences |= rows[kept, j] ^ rows[row, j]
+            if differences == 0:
+                break
+            place = (place + 1) & mask
+        new_numbers[row] = kept
+    return n_kept
+
+
+@kernel
+def renumber_leaves(nodes: Array, new_numbers: Array) -> None:
+    for node in range(len(nodes)):
+        link = nodes[node, LINK]
+        nodes[node, LINK] = max(link, 0) - new_numbers[np.uint64(max(-link, 0))] * (link <= 0)
+
+
+@kernel
+def count_splits(nodes: Array, counts: Array) -> None:
+    for node in range(len(nodes)):
+        counts[np.uint32(nodes[node, TEST] >> FEATURE_SHIFT)] += nodes[node, LINK] > 0

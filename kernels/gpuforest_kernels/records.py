@@ -1,0 +1,117 @@
+"""The arrays that kernels exchange, and their fixed-point formats."""
+
+from typing import Any, NamedTuple
+
+# A NumPy array on the CPU, a device array on CUDA, or inside CPU kernels a bare pointer.
+Array = Any
+
+MISSING = 255  # the code of a missing cell; values take the codes 0 to 254
+N_CODES = 256
+
+# A "total" packs a sum of class scores above a count of draws, so that one add updates both.
+COUNT_BITS = 24
+COUNT_MASK = (1 << COUNT_BITS) - 1
+MAX_SCORE = (1 << 15) - 1
+MEAN_BITS = 6  # means and borders carry this many more fractional bits than scores
+MAX_TREES = (1 << 18) - 1  # as many means as one total can hold
+
+SHARE_ONE = 1 << 22  # a class share of 1
+LOSS_ONE = 1 << 16  # a prediction error of 1
+WEIGHT_ONE = 1 << 30  # the sum of the row weights
+KEEP_ONE = 1 << 16  # a row that takes every draw of its group
+
+# What `grow_trees` does with each tree.
+MEANS = 0  # add the leaf mean to each OOB row's total
+SHARES = 1  # add the leaf's class shares to each OOB row's totals
+KEEP = 2  # leave the tree in its slot of `Grown`
+
+# Kinds of objective.
+YOUDEN = 0
+KAPPA = 1
+COST = 2
+RPS = 3
+
+
+class Codes(NamedTuple):
+    """A table of byte codes, stored by row or by column."""
+
+    cells: Array  # uint8 (rows * features,)
+    row_stride: int
+    feature_stride: int
+    n_rows: int
+
+
+class Training(NamedTuple):
+    """What growing and scoring need to know beside the codes."""
+
+    n_bins: Array  # uint8 (features,): the codes that values take
+    has_missing: Array  # uint8 (features,)
+    classes: Array  # uint8 (rows,)
+    weights: Array  # int64 (rows,), summing to at most about WEIGHT_ONE
+
+
+class Bagging(NamedTuple):
+    """How each tree draws its rows. A unit is a group of rows, or one row."""
+
+    key: int
+    n_units: int
+    n_draws: int
+    replace: bool
+    max_count: int  # a unit counts at most this often, so that a total cannot overflow
+    units: Array  # int32 (rows,)
+    cumulative: Array  # int64 (units,) running sum of unit weights; one element if all are equal
+    keep: Array  # int32 (rows,) share of its unit's draws that a row takes; one element if all take all
+
+
+class Growth(NamedTuple):
+    """How each tree is grown."""
+
+    candidates: Array  # int32 (draws, candidates per node): each node takes one row of features
+    min_node_size: int
+    max_depth: int
+    trees_per_set: int
+
+
+class Batch(NamedTuple):
+    """A run of trees. Tree t belongs to set t // trees_per_set."""
+
+    first_tree: int
+    n_trees: int
+    first_set: int  # the set of row 0 of `scores` and `totals`
+    mode: int
+    scores: Array  # int64 (sets, classes)
+    totals: Array  # int64 (sets, rows, 1 or classes)
+
+
+class Grown(NamedTuple):
+    """Slots for trees as they come from a grower, their nodes in any order. See `nodes` for the format."""
+
+    nodes: Array  # int32 (slots, 2 * most leaves, 2)
+    leaf_counts: Array  # int32 (slots, most leaves, classes)
+    n_leaves: Array  # int32 (slots,)
+
+
+class Trees(NamedTuple):
+    """Stored trees."""
+
+    nodes: Array  # int32 (nodes, 2)
+    roots: Array  # int64 (trees,)
+
+
+class Objective(NamedTuple):
+    kind: int
+    weights: Array  # float64 (true class, predicted class); Youden's weights lie on the diagonal
+
+
+class Sets(NamedTuple):
+    """Class-width sets in fixed point."""
+
+    scores: Array  # int64 (sets, classes)
+    borders: Array  # int64 (sets, classes - 1)
+
+
+class Edges(NamedTuple):
+    """Each feature's bin edges. A value's code is the number of edges below it."""
+
+    values: Array  # float64 (edges,)
+    starts: Array  # int64 (features + 1,)
