@@ -1,0 +1,24 @@
+"""Ordinal forests and co-data guided forests, on the GPU or the CPU."""
+
+from . import datasets, metrics
+from .backends import BackendUnavailableError
+from .codata.estimator import CoDataForestClassifier, UnguidedWarning
+from .evaluation import evaluate
+from .ordinal import OrdinalForestClassifier
+from .plain import ForestClassifier
+from .selection import TopFeatureSelector
+from .storage import load
+
+__version__ = "0.1.0"
+__all__ = [
+    "BackendUnavailableError",
+    "CoDataForestClassifier",
+    "ForestClassifier",
+    "OrdinalForestClassifier",
+    "TopFeatureSelector",
+    "UnguidedWarning",
+    "datasets",
+    "evaluate",
+    "load",
+    "metrics",
+]

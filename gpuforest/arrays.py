@@ -27,3 +27,18 @@ def to_host(value: Any) -> Any:
     if library == "cupy":
         return value.get()
     return value.to_pandas() if library in ("cudf", "polars", "pyarrow") else value
+
+
+def is_on_gpu(value: Any) -> bool:
+    return library_of(value) in ("cupy", "cudf")
+
+
+def answer_like(X: Any, answer: np.ndarray, columns: np.ndarray | None = None) -> Any:
+    """Put a host result where X came from. CuPy cannot hold text, so text labels stay with NumPy."""
+    if library_of(X) == "cudf":
+        import cudf
+
+        if answer.ndim == 1:
+            return cudf.Series(answer, index=X.index)
+        return cudf.DataFrame(answer, index=X.index, columns=columns)
+    return namespace(X).asarray(answer) if answer.dtype.kind in "biuf" else answer

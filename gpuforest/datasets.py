@@ -27,9 +27,7 @@ class OrdinalTruth:
 
     influential: np.ndarray  # (n_features,) whether the coefficient is non-zero
     coefficients: np.ndarray  # (n_features,)
-    latent: (
-        np.ndarray
-    )  # (n_samples,) the outcome before it was cut into classes, scaled to be standard normal
+    latent: np.ndarray  # (n_samples,) the outcome before it was cut into classes, scaled to be standard normal
     class_widths: np.ndarray  # (n_classes,) the classes' probabilities
 
 
@@ -140,18 +138,12 @@ def make_codata(
     y = rng.permutation(np.arange(n_samples) % n_classes)
     classes = np.arange(n_classes)
     X = rng.standard_normal((n_samples, n_features))
-    X[:, informative] += np.outer(
-        (y - classes.mean()) / classes.std(), rng.choice([-effect, effect], n_informative)
-    )
+    X[:, informative] += np.outer((y - classes.mean()) / classes.std(), rng.choice([-effect, effect], n_informative))
 
     z = rng.standard_normal((2, n_features))
     z[:, informative] += codata_strength * np.array([[1.0], [0.7]])
     region = pd.Categorical.from_codes(rng.integers(len(_REGIONS), size=n_features), _REGIONS)
-    return (
-        X,
-        y,
-        pd.DataFrame({"pval": 2 * ndtr(-np.abs(z[0])), "in_list": z[1] > ndtri(0.95), "region": region}),
-    )
+    return (X, y, pd.DataFrame({"pval": 2 * ndtr(-np.abs(z[0])), "in_list": z[1] > ndtri(0.95), "region": region}))
 
 
 def _make_widths(widths: str | ArrayLike, n_classes: int, rng: np.random.Generator) -> np.ndarray:
@@ -162,9 +154,7 @@ def _make_widths(widths: str | ArrayLike, n_classes: int, rng: np.random.Generat
         return equal if widths == "equal" else 0.2 * equal + 0.8 * rng.dirichlet(np.ones(n_classes))
     shares = np.asarray(widths, dtype=float)
     if shares.shape != (n_classes,):
-        raise ValueError(
-            f"widths has shape {shares.shape}, but n_classes={n_classes}. Give one share per class."
-        )
+        raise ValueError(f"widths has shape {shares.shape}, but n_classes={n_classes}. Give one share per class.")
     if not np.all(np.isfinite(shares) & (shares > 0)):
         raise ValueError(f"widths must all be positive and finite; got {widths!r}.")
     return shares / shares.sum()
@@ -177,11 +167,7 @@ def _make_generator(random_state: Seed) -> np.random.Generator:
 
 
 def _check_sizes(n_samples: int, n_features: int, n_classes: int) -> None:
-    for name, size, least in (
-        ("n_samples", n_samples, 1),
-        ("n_features", n_features, 1),
-        ("n_classes", n_classes, 2),
-    ):
+    for name, size, least in (("n_samples", n_samples, 1), ("n_features", n_features, 1), ("n_classes", n_classes, 2)):
         if not isinstance(size, Integral) or size < least:
             raise ValueError(f"{name} must be an integer of at least {least}; got {size!r}.")
 

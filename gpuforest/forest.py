@@ -66,7 +66,7 @@ class Forest:
         room = np.arange(len(nodes) - 1, -1, -1, dtype=np.int32)
         return bool(
             -len(counts) < links.min()
-            and 0 <= tests.min()
+            and tests.min() >= 0
             and tests.max() >> FEATURE_SHIFT < n_features
             and np.where(links > 0, links < room, tests == LEAF_TEST).all()
             and counts.min() >= 0

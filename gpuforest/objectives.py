@@ -21,6 +21,7 @@ _NAMED = {
     "rps": (RPS, 1),
 }
 OBJECTIVES = tuple(_NAMED)
+KAPPAS = tuple(name for name, (kind, _) in _NAMED.items() if kind == KAPPA)
 
 
 def is_named(objective: Any, name: str) -> bool:
@@ -37,6 +38,8 @@ def make_objective(objective: Any, youden_weights: Any, labels: Labels, shares: 
     kind, power = _NAMED[objective]
     if kind == YOUDEN:
         return Objective(kind, np.diag(_class_weights(youden_weights, labels, shares)))
+    if objective == "accuracy":
+        return Objective(kind, -np.eye(len(positions)))
     distances = np.abs(positions[:, None] - positions).astype(np.float64)
     return Objective(kind, np.sign(distances) * distances**power)
 
@@ -83,6 +86,11 @@ def rps_by_class(probabilities: np.ndarray) -> np.ndarray:
     # With the true class at j, the first j cumulative probabilities should be 0 and the rest 1.
     lowest = ((1 - cumulative) ** 2).sum(axis=1, keepdims=True)
     return np.cumsum(np.hstack([lowest, 2 * cumulative - 1]), axis=1) / max(cumulative.shape[1], 1)
+
+
+def brier_by_class(probabilities: np.ndarray) -> np.ndarray:
+    """Likewise the Brier score, halved so that it is the usual one for two classes."""
+    return ((probabilities**2).sum(axis=1, keepdims=True) - 2 * probabilities + 1) / 2
 
 
 def mean_rps(probabilities: np.ndarray, true: np.ndarray, weights: np.ndarray) -> float:

@@ -298,9 +298,7 @@ ANY_VALUE = st.one_of(st.floats(-1e300, 1e300), st.floats(0, 1), st.sampled_from
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(
-    rows=st.lists(
-        st.tuples(ANY_VALUE, ANY_VALUE, st.sampled_from([0, 0, 1, 3, 1000])), min_size=1, max_size=40
-    ),
+    rows=st.lists(st.tuples(ANY_VALUE, ANY_VALUE, st.sampled_from([0, 0, 1, 3, 1000])), min_size=1, max_size=40),
     relation=st.sampled_from(RELATIONS),
     family=st.sampled_from(FAMILIES),
 )
@@ -325,6 +323,4 @@ def test_shapes_hold_whatever_the_data_and_its_order(seed, shape, family):
     slope, curvature = SHAPES[shape]
     assert np.all(slope * slopes > -1e-7)
     assert np.all(curvature * np.diff(slopes) > -1e-7)
-    assert_allclose(
-        probabilities(x[order], shape, counts[order], family), model.probabilities[order], atol=1e-7
-    )
+    assert_allclose(probabilities(x[order], shape, counts[order], family), model.probabilities[order], atol=1e-7)

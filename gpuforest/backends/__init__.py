@@ -3,8 +3,10 @@
 from functools import cache
 from importlib.util import find_spec
 
+from ..progress import Progress
 from .cpu import CpuDevice
-from .device import Device
+from .device import Device, Table
+from .engine import Engine
 
 BACKENDS = ("cpu", "cuda", "cuml")
 _INSTALL = "In a clone of gpuforest, run"
@@ -51,3 +53,11 @@ def open_device(backend: str, n_jobs: int | None) -> Device:
     from .cuda import CudaDevice
 
     return CudaDevice()
+
+
+def make_engine(backend: str, device: Device, table: Table, progress: Progress | None = None) -> Engine:
+    if backend != "cuml":
+        return Engine(device, table, progress)
+    from .cuml import CumlEngine
+
+    return CumlEngine(device, table, progress)

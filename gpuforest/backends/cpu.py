@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -31,6 +32,9 @@ class CpuDevice:
     def __init__(self, n_jobs: int | None = None) -> None:
         n_jobs = -1 if n_jobs is None else int(n_jobs)
         self.n_threads = n_jobs if n_jobs > 0 else max(1, _usable_cores() + 1 + n_jobs)
+
+    def on_this_card(self) -> AbstractContextManager:
+        return nullcontext()
 
     def put(self, array: Array) -> Array:
         # A read-only array is another type to numba, for which it would compile every kernel again.

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,11 @@ class CudaDevice:
         import cupy
 
         self.xp: Any = cupy
+        self._card = cupy.cuda.Device().id
         self.n_multiprocessors = cupy.cuda.Device().attributes["MultiProcessorCount"]
+
+    def on_this_card(self) -> AbstractContextManager:
+        return self.xp.cuda.Device(self._card)
 
     def try_out(self) -> None:
         """Run the smallest kernel, which needs the driver, the compiler and CuPy all to work."""
@@ -50,7 +55,7 @@ class CudaDevice:
     def launch(self, kernel: Any, n_blocks: int, lanes: int, *arguments: Any) -> None:
         stream = self.xp.cuda.get_current_stream()
         stream.synchronize()  # CuPy may have filled the arguments on another stream than numba's
-        with cuda.gpus[self.xp.cuda.Device().id], warnings.catch_warnings():
+        with cuda.gpus[self._card], warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Grid size")  # small jobs cannot fill the card
             kernel[n_blocks, lanes](*(map_arrays(cuda.as_cuda_array, argument) for argument in arguments))
             cuda.synchronize()
@@ -84,7 +89,7 @@ class CudaDevice:
         n_blocks, lanes = self._grid(batch.n_trees, most_leaves, per_block)
         n_slots = batch.n_trees if batch.mode == KEEP else n_blocks
         grown = make_slots(self.xp, n_slots, most_leaves, table.n_classes)
-        scratch = self.xp.empty((n_blocks, n_units), np.int32), make_grow_scratch(self.xp, n_blocks, most_leaves)
+        scratch = (self.xp.empty((n_blocks, n_units), np.int32), make_grow_scratch(self.xp, n_blocks, most_leaves))
         data = table.codes, table.training, *recipe
         self.launch(growing.grow_trees, n_blocks, lanes, *data, batch, grown, self.few_rows, *scratch)
         if batch.mode != KEEP:

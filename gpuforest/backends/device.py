@@ -1,6 +1,7 @@
 """What a back end must provide: memory, a way to run jobs, and a launcher for each kernel."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -51,6 +52,9 @@ class Recipe(NamedTuple):
 class Device(Protocol):
     name: str
     xp: Any  # the NumPy-like module that allocates its arrays
+
+    def on_this_card(self) -> AbstractContextManager:
+        """Makes a new thread use the same GPU as the one that opened the device."""
 
     def put(self, array: Array) -> Array:
         """A contiguous array in this device's memory, from host or GPU memory."""

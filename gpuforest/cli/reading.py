@@ -252,9 +252,7 @@ def _check_header(header: _Row, body: list[_Row]) -> None:
     )
 
 
-def _split_cells(
-    data: bytes, header: _Row, delimiter: str, width: int, options: ReadOptions
-) -> list[pa.ChunkedArray]:
+def _split_cells(data: bytes, header: _Row, delimiter: str, width: int, options: ReadOptions) -> list[pa.ChunkedArray]:
     """Split everything below the header into columns of text, leaving out blank rows."""
     ragged = []
 
@@ -269,9 +267,7 @@ def _split_cells(
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(data)[header.end :]),
             pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
-            ),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid:
@@ -347,9 +343,7 @@ def _row_names(text: pa.ChunkedArray) -> pd.Index:
     return pd.RangeIndex(len(names)) if counts_rows else pd.Index(names)
 
 
-def _wanted_columns(
-    names: list[str], options: ReadOptions, kinds: Mapping[str, Kind] | None
-) -> Mapping[str, Kind]:
+def _wanted_columns(names: list[str], options: ReadOptions, kinds: Mapping[str, Kind] | None) -> Mapping[str, Kind]:
     counts = Counter(names)
     required = {"--drop": options.drop, "--categorical": options.categorical}
     for asker, asked in required.items() if kinds is None else [("the model", list(kinds))]:

@@ -1,0 +1,1 @@
+"""Co-data guided forests."""

@@ -106,9 +106,7 @@ def fit_codata_model(sources: Sequence[Source], usage: np.ndarray, family: str) 
 def scale_usage(sources: Sequence[Source], usage: np.ndarray, family: str) -> np.ndarray:
     """Check the usage and return it as the response: shares of the splits, or importances within ±1."""
     if family not in ("binomial", "gaussian"):
-        raise ValueError(
-            f"Unknown family {family!r}. Use 'binomial' for counts or 'gaussian' for importances."
-        )
+        raise ValueError(f"Unknown family {family!r}. Use 'binomial' for counts or 'gaussian' for importances.")
     usage = np.asarray(usage, dtype=float)
     if usage.ndim != 1 or any(len(source.values) != len(usage) for source in sources):
         raise ValueError(f"usage has shape {usage.shape}. Give one value per row of the co-data.")
@@ -161,9 +159,7 @@ def _make_curve(source: Source, effects: np.ndarray | None) -> pd.DataFrame:
         values = points[rows].tolist()
     if len(codes) - counts.sum() >= MIN_MISSING_FOR_INDICATOR:
         rows, values = np.append(rows, len(points)), [*values, np.nan]
-    return pd.DataFrame(
-        {"value": values, "effect": np.zeros(len(rows)) if effects is None else effects[rows]}
-    )
+    return pd.DataFrame({"value": values, "effect": np.zeros(len(rows)) if effects is None else effects[rows]})
 
 
 def fit_terms(terms: Sequence[Term], response: Response) -> Fit:
@@ -178,9 +174,7 @@ def fit_terms(terms: Sequence[Term], response: Response) -> Fit:
             bends.append(np.pad(term.bends, ((0, 0), (span.start, edges[-1] - span.stop))))
 
     def predict(coefficients: np.ndarray) -> np.ndarray:
-        parts = (
-            (term.table @ coefficients[span])[term.codes] for term, span in zip(terms, spans, strict=True)
-        )
+        parts = ((term.table @ coefficients[span])[term.codes] for term, span in zip(terms, spans, strict=True))
         return response.fitted(sum(parts, coefficients[0]))
 
     mean = response.overall_mean()
@@ -260,9 +254,7 @@ def _choose_smoothing(
         coefficients = cho_solve(factor, moments)
         for index, own in enumerate(bends):
             freedom = len(own) - smoothing[index] * np.sum(own.T * cho_solve(factor, own.T))
-            smoothing[index] = (
-                dispersion * max(freedom, 1e-8) / max(np.sum((own @ coefficients) ** 2), 1e-100)
-            )
+            smoothing[index] = dispersion * max(freedom, 1e-8) / max(np.sum((own @ coefficients) ** 2), 1e-100)
         smoothing = np.clip(smoothing, 1e-8 * gram[0, 0], 1e3 * gram[0, 0])
     return smoothing
 

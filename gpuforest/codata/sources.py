@@ -59,14 +59,10 @@ def read_sources(
     else:
         table = table.iloc[_match_names(key, feature_names)]
         if key.name in chosen:
-            raise ValueError(
-                f"Co-data column {key.name!r} holds the feature names. Remove it from relations."
-            )
+            raise ValueError(f"Co-data column {key.name!r} holds the feature names. Remove it from relations.")
         labels.append(key.name)
     common = relations if isinstance(relations, str) else None
-    sources = [
-        _read_column(table[name], chosen.get(name, common)) for name in table.columns if name not in labels
-    ]
+    sources = [_read_column(table[name], chosen.get(name, common)) for name in table.columns if name not in labels]
     if not sources:
         raise ValueError(
             f"The co-data has no source, only labels: {_some(table.columns)}. Add a column that describes "
@@ -96,9 +92,7 @@ def _to_pandas(codata: Any) -> pd.DataFrame:
     table = table.set_axis([str(name) for name in table.columns], axis="columns")
     if table.columns.has_duplicates:
         repeated = table.columns[table.columns.duplicated()].unique()
-        raise ValueError(
-            f"The co-data repeats the column names {_some(repeated)}. Rename or drop the copies."
-        )
+        raise ValueError(f"The co-data repeats the column names {_some(repeated)}. Rename or drop the copies.")
     return table
 
 
@@ -143,9 +137,7 @@ def _find_names(table: pd.DataFrame, labels: list[str], feature_names: Sequence[
     """Return the feature names in an index level (unnamed) or a column (named), if there are any."""
     wanted = pd.Index(feature_names).unique()
     levels = [table.index.get_level_values(level).rename(None) for level in range(table.index.nlevels)]
-    columns = [
-        pd.Index(table[name]) for name in table.columns if name in labels or not _is_numeric(table[name])
-    ]
+    columns = [pd.Index(table[name]) for name in table.columns if name in labels or not _is_numeric(table[name])]
     best, best_share = None, -1.0
     for candidate in levels + columns:
         names = candidate.astype(str)

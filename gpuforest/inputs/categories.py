@@ -63,7 +63,7 @@ def rank_levels(column: Array, levels: Levels, targets: np.ndarray, folds: np.nd
     if len(seen) > FEW_LEVELS:
         counts, best = counts[seen], SIGNIFICANCE / len(targets)
         for target in targets:
-            sums, squares = by_level_and_fold(target)[seen], by_level_and_fold(target.astype(np.int64) ** 2).sum()
+            sums, squares = (by_level_and_fold(target)[seen], by_level_and_fold(target.astype(np.int64) ** 2).sum())
             p_value, prior_rows = _variance_analysis(counts.sum(axis=1), sums.sum(axis=1), squares)
             if p_value < best:
                 best, ranks = p_value, _ranks_without_each_fold(counts, sums, prior_rows)

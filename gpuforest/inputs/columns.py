@@ -120,7 +120,6 @@ def _seconds(distinct: pd.Index, name: Any) -> np.ndarray:
     dates = pd.to_datetime(distinct, utc=True, format="ISO8601", errors="coerce")
     if len(others := distinct[dates.isna() | is_numeric(distinct.dtype)]):
         raise ValueError(
-            f"Column {name!r} held dates in training, but now has {listed(others)}. "
-            "Convert it with pandas.to_datetime."
+            f"Column {name!r} held dates in training, but now has {listed(others)}. Convert it with pandas.to_datetime."
         )
     return dates.as_unit("us").asi8 / 1e6

@@ -52,14 +52,35 @@ class Features:
         return part.T.astype(np.float64, order="C")
 
 
-def read_features(X: Any, fitted: Schema | None = None, model_name: str = "the model") -> Features:
-    """Read X for fitting, or for predicting as `fitted` says."""
+def as_indexable(X: Any) -> Any:
+    """X as a pandas or cuDF frame, or as a two-dimensional array."""
     if library_of(X) in ("polars", "pyarrow"):
         X = to_host(X.collect() if hasattr(X, "collect") else X)
-    if library_of(X) in ("pandas", "cudf") or isinstance(X, pd.DataFrame):
-        if X.ndim == 2:
-            return _read_frame(X, [str(name) for name in X.columns.tolist()], fitted, model_name)
-    matrix = _as_matrix(X)
+    return X if _is_frame(X) else _as_matrix(X)
+
+
+def select_columns(X: Any, fitted: Schema, columns: np.ndarray, model_name: str) -> Any:
+    """Some of the columns that a model was fitted on."""
+    X = as_indexable(X)
+    if _is_frame(X) and fitted.names:
+        return _select(X, _names(X), [fitted.names[j] for j in columns])
+    _check_shape(X.shape, fitted, model_name)
+    return X.iloc[:, columns] if _is_frame(X) else X[:, columns]
+
+
+def _is_frame(X: Any) -> bool:
+    return isinstance(X, pd.DataFrame) or (library_of(X) == "cudf" and X.ndim == 2)
+
+
+def _names(frame: Any) -> list[str]:
+    return [str(name) for name in frame.columns.tolist()]
+
+
+def read_features(X: Any, fitted: Schema | None = None, model_name: str = "the model") -> Features:
+    """Read X for fitting, or for predicting as `fitted` says."""
+    matrix = as_indexable(X)
+    if _is_frame(matrix):
+        return _read_frame(matrix, _names(matrix), fitted, model_name)
     _check_shape(matrix.shape, fitted, model_name)
     if matrix.dtype.kind not in "biuf" or (fitted and fitted.kinds):
         dense = matrix.toarray() if sparse.issparse(matrix) else to_host(matrix)

@@ -28,9 +28,7 @@ from .walking import add_leaf_rows
 
 
 @register_jitable
-def _list_bag(
-    training: Training, bagging: Bagging, tree_key: int, scores: Array, scratch: Scratch
-) -> tuple[int, int]:
+def _list_bag(training: Training, bagging: Bagging, tree_key: int, scores: Array, scratch: Scratch) -> tuple[int, int]:
     """Write the root's rows, and return their number and total."""
     rows, totals, classes = pointer(scratch.rows), pointer(scratch.totals), pointer(training.classes)
     n_rows, total = 0, 0

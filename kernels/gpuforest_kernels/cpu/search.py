@@ -13,7 +13,6 @@ from .lanes import (
     lane_numbers,
     largest,
     load,
-    narrow,
     pointer,
     repeat,
     repeat_last,

@@ -81,9 +81,7 @@ def _settle(tree: Tree, growth: Growth, place: int, node: int, depth: int) -> No
 
 
 @device
-def _plant(
-    tree: Tree, training: Training, bagging: Bagging, unit_counts: Array, tree_key: int, scores: Array
-) -> int:
+def _plant(tree: Tree, training: Training, bagging: Bagging, unit_counts: Array, tree_key: int, scores: Array) -> int:
     """Make the root, and return its number of rows."""
     lane, lanes = cuda.threadIdx.x, cuda.blockDim.x
     if lane == 0:

@@ -1,0 +1,116 @@
+"""A ridge regression on the features' normal scores, as a second opinion for the calibration.
+
+Trees are poor at adding up many small effects, which is what a linear score does best.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import ndtri
+
+from gpuforest_kernels.records import MISSING, N_CODES, Array, Codes
+
+from .arrays import namespace, to_host
+from .inputs.dataset import Dataset
+from .inputs.encoder import as_matrix
+from .inputs.features import BLOCK_CELLS
+
+N_FOLDS = 10
+MOST_FEATURES = 50_000  # beyond this, the bin edges that the score needs would outweigh the forest
+MOST_ROWS = 20_000
+MOST_DIMENSIONS = 1000  # rows are sampled down to this if there are more features, as the cost is cubic
+PENALTIES = np.logspace(-3, 3, 13)
+# Integer scores and coefficients make the sum the same on every device and in every batch.
+_SCORE_ONE, _COEFFICIENT_ONE = 1 << 10, 1 << 30
+
+
+@cache
+def _normal_scores() -> np.ndarray:
+    """The normal score of each code, flattened from (number of bins, code). Missing is the middle."""
+    n_bins, codes = np.ogrid[:N_CODES, :N_CODES]
+    quantiles = np.where((codes < n_bins) & (codes != MISSING), (codes + 0.5) / np.maximum(n_bins, 1), 0.5)
+    return np.rint(ndtri(quantiles) * _SCORE_ONE).astype(np.int16).ravel()
+
+
+def _score_blocks(matrix: Array, features: np.ndarray, n_bins: np.ndarray) -> Iterator[tuple[slice, Array]]:
+    """Normal scores (rows, features) of runs of rows."""
+    xp = namespace(matrix)
+    table, offsets, columns = (xp.asarray(part) for part in (_normal_scores(), n_bins * N_CODES, features))
+    size = max(1, BLOCK_CELLS // len(features))
+    for first in range(0, len(matrix), size):
+        rows = slice(first, first + size)
+        yield rows, table[matrix[rows][:, columns] + offsets]
+
+
+@dataclass(frozen=True, eq=False)
+class LinearScore:
+    features: np.ndarray  # int64
+    n_bins: np.ndarray  # int64, of those features
+    coefficients: np.ndarray  # int64
+
+    def apply(self, codes: Codes) -> np.ndarray:
+        return _weighted_sums(self, codes, self.coefficients[None], np.zeros(codes.n_rows, np.int64))
+
+
+def _weighted_sums(score: LinearScore, codes: Codes, coefficients: np.ndarray, choice: np.ndarray) -> np.ndarray:
+    """Each row's score under the row of `coefficients` that `choice` gives it."""
+    xp = namespace(codes.cells)
+    coefficients, choice = xp.asarray(coefficients), xp.asarray(choice)
+    blocks = _score_blocks(as_matrix(codes), score.features, score.n_bins)
+    sums = [(block * coefficients[choice[rows]]).sum(axis=1) for rows, block in blocks]
+    return to_host(xp.concatenate(sums)) / (_SCORE_ONE * _COEFFICIENT_ONE)
+
+
+def fit_linear_score(
+    data: Dataset, targets: np.ndarray, feature_weights: np.ndarray, rng: np.random.Generator
+) -> tuple[LinearScore, np.ndarray] | None:
+    """The score, and each training row's score from the folds that do not hold it. None if out of reach."""
+    n_bins = np.diff(data.encoder.edge_starts) + 1
+    features = np.flatnonzero((feature_weights > 0) & (n_bins > 1))
+    if not 0 < len(features) <= MOST_FEATURES:
+        return None
+    n_rows, folds = len(data.rows), data.rows.folds(N_FOLDS, rng)
+    n_fitted = min(n_rows, MOST_ROWS if len(features) <= MOST_DIMENSIONS else MOST_DIMENSIONS)
+    fitted = np.sort(rng.choice(n_rows, n_fitted, replace=False))
+    if np.ptp(folds[fitted]) == 0:
+        return None
+    blocks = _score_blocks(as_matrix(data.codes)[fitted], features, n_bins[features])
+    design = np.concatenate([to_host(block) for _, block in blocks]) / _SCORE_ONE
+    weights = data.rows.weights[fitted] / data.rows.weights[fitted].sum()
+    centre = weights @ design
+    design -= centre
+    # A heavier feature is penalised less.
+    stretch = np.sqrt(feature_weights[features] / feature_weights[features].mean()) / (design.std(axis=0) + 1e-3)
+    design *= stretch
+    design *= np.sqrt(weights)[:, None]
+    response = (targets[fitted] - weights @ targets[fitted]) * np.sqrt(weights)
+    by_fold = _cross_fit(design, response, folds[fitted]) * stretch
+    score = LinearScore(features, n_bins[features], np.rint(by_fold.mean(axis=0) * _COEFFICIENT_ONE).astype(np.int64))
+    held_out = _weighted_sums(score, data.codes, np.rint(by_fold * _COEFFICIENT_ONE).astype(np.int64), folds)
+    return score, held_out - ((by_fold - by_fold.mean(axis=0)) @ centre)[folds]
+
+
+def _cross_fit(design: np.ndarray, response: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Coefficients (folds, features), each without one fold, at the penalty that predicts the folds best."""
+    is_wide = design.shape[1] > design.shape[0]
+    gram, moments = (design @ design.T, response) if is_wide else (design.T @ design, response @ design)
+    paths, errors = np.zeros((N_FOLDS, len(gram), len(PENALTIES))), np.zeros(len(PENALTIES))
+    for fold, path in enumerate(paths):
+        held = folds == fold
+        if is_wide:
+            path[~held] = _ridge_path(gram[np.ix_(~held, ~held)], moments[~held])
+            predicted = gram[held] @ path
+        else:
+            own = design[held]
+            path[:] = _ridge_path(gram - own.T @ own, moments - response[held] @ own)
+            predicted = own @ path
+        errors += ((predicted - response[held, None]) ** 2).sum(axis=0)
+    best = paths[:, :, errors.argmin()]
+    return best @ design if is_wide else best
+
+
+def _ridge_path(gram: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(gram)
+    return vectors @ ((moments @ vectors)[:, None] / (values[:, None] + PENALTIES))

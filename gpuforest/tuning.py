@@ -1,0 +1,73 @@
+"""Chooses the tree settings, and checks the searched widths, by calibrated out-of-bag RPS."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .backends.engine import Engine
+from .calibration import fit_calibration
+from .inputs.dataset import Rows
+from .objectives import is_named, mean_rps
+from .predictor import Evidence
+from .recipes import Recipes, Setting
+from .widths import fixed_point, latent_scale
+
+SAMPLE_ROWS = 20_000
+N_TREES = 300
+N_BLENDED = 3  # the final forest mixes this many of the best settings
+FEATURE_FACTORS = (0.5, 1, 2, 4)
+NODE_SIZES = (2, 5, 15, 40)
+SEARCH_NODE_SIZE = 5
+# Past this many draws a tree's tuned node size grows with them, which bounds the size of the model.
+SCALING_DRAWS = 40_000
+
+
+def search_setting(recipes: Recipes, max_features: Any, min_node_size: Any) -> Setting:
+    """The setting of the prior forests."""
+    node_size = SEARCH_NODE_SIZE if is_named(min_node_size, "auto") else int(min_node_size)
+    return Setting(recipes.n_candidates(max_features), node_size)
+
+
+def grid(recipes: Recipes, max_features: Any, min_node_size: Any, n_rows: int) -> list[Setting]:
+    """The settings to try. What the user gave is not varied."""
+    usual = search_setting(recipes, max_features, min_node_size)
+    counts, sizes = [usual.max_features], [usual.min_node_size]
+    if is_named(max_features, "auto"):
+        counts = sorted({recipes.n_candidates(max(1, int(factor * counts[0]))) for factor in FEATURE_FACTORS})
+    if is_named(min_node_size, "auto"):
+        sizes = [size for size in NODE_SIZES if size <= max(NODE_SIZES[0], n_rows / 4)]
+    return [Setting(count, size) for count in counts for size in sizes]
+
+
+def scaled_up(setting: Setting, n_draws: int) -> Setting:
+    return setting._replace(min_node_size=round(setting.min_node_size * max(1, n_draws / SCALING_DRAWS)))
+
+
+class Tuner:
+    """Judges small forests. They share their bags, so that their differences are not luck."""
+
+    def __init__(self, engine: Engine, recipes: Recipes, rows: Rows) -> None:
+        self._engine, self._recipes, self._rows = engine, recipes, rows
+        self._class_shares = rows.class_shares()
+
+    def rank(self, settings: list[Setting]) -> pd.DataFrame:
+        """The settings and their OOB RPS, best first, with the class shares as widths."""
+        with self._engine.progress.stage("Tuning", N_TREES * len(settings)):
+            errors = np.array([self.error(setting, self._class_shares) for setting in settings])
+        order = np.argsort(errors, kind="stable")
+        columns = dict(zip(Setting._fields, np.array(settings)[order].T, strict=True))
+        return pd.DataFrame({**columns, "oob_rps": errors[order]})
+
+    def error(self, setting: Setting, widths: np.ndarray) -> float:
+        scores, borders = latent_scale(widths)
+        recipe = self._recipes.make("tuning", self._rows, setting, N_TREES)
+        totals = self._engine.oob_shares(recipe, fixed_point(scores, borders).scores[0])
+        seen = np.flatnonzero(totals.any(axis=1))
+        if len(seen) == 0:
+            return np.inf
+        evidence = Evidence.from_totals(totals[seen], len(widths), None)
+        inputs = evidence.scores(scores), evidence.leaf_shares
+        classes, weights = self._rows.classes[seen], self._rows.weights[seen]
+        calibration = fit_calibration(*inputs, classes, weights, self._class_shares)
+        return mean_rps(calibration.apply(*inputs), classes, weights)
