@@ -1,5 +1,8 @@
 """Ordinal forests and co-data guided forests, on the GPU or the CPU."""
 
+import importlib
+from types import ModuleType
+
 from . import datasets, metrics
 from .backends import BackendUnavailableError
 from .codata.estimator import CoDataForestClassifier, UnguidedWarning
@@ -22,3 +25,9 @@ __all__ = [
     "load",
     "metrics",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("plot", "report"):  # they need matplotlib, which is optional and slow to import
+        return importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -17,6 +17,7 @@ from .checkpoint import Checkpoint
 from .forest import Forest
 from .inputs.dataset import Dataset, Examples, encode
 from .inputs.features import read_features
+from .metrics import count_pairs
 from .predictor import Evidence, Predictor
 from .progress import Progress
 from .recipes import Recipes, Setting, read_feature_weights, read_forced
@@ -184,6 +185,12 @@ class BaseForest(Model):
         by_row = np.full((len(data.rows) + 1, data.n_classes), np.nan)  # the last serves rows of weight zero
         by_row[seen] = oob_probabilities[:, labels.sorting]
         self.oob_proba_ = by_row[data.sources]
+        self.oob_classes_ = np.append(np.argsort(labels.sorting)[data.rows.classes], -1).astype(np.int16)[data.sources]
+
+    def _count_oob_decisions(self, fitting: Fitting, seen: np.ndarray, chosen: np.ndarray) -> None:
+        observed = fitting.data.labels.observed
+        true = fitting.data.rows.classes[seen]
+        self.oob_confusion_ = count_pairs(observed, true.astype(np.int64), chosen)
 
     def _measure_importance(self, fitting: Fitting) -> None:
         if self.importance is None:

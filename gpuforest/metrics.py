@@ -74,7 +74,11 @@ def macro_sensitivity(y_true: Any, y_pred: Any, *, class_order: Any = None, samp
 
 def confusion_matrix(y_true: Any, y_pred: Any, *, class_order: Any = None) -> pd.DataFrame:
     """Counts with a row for each true class and a column for each predicted one, lowest first."""
-    order, true, predicted, _ = _read(y_true, y_pred, class_order, None)
+    return count_pairs(*_read(y_true, y_pred, class_order, None)[:3])
+
+
+def count_pairs(order: np.ndarray, true: np.ndarray, predicted: np.ndarray) -> pd.DataFrame:
+    """The confusion matrix of places in `order`."""
     counts = np.bincount(true * len(order) + predicted, minlength=len(order) ** 2).reshape(len(order), -1)
     return pd.DataFrame(counts, pd.Index(order, name="true"), pd.Index(order, name="predicted"))
 

@@ -265,7 +265,9 @@ class OrdinalForestClassifier(BaseForest):
         true, weights = labels.positions[fitting.data.rows.classes[seen]], fitting.data.rows.weights[seen]
         self.class_order_ = labels.order
         self.kappa_pulls_ = {name: find_pull(probabilities, weights, self._objective(name), shares) for name in KAPPAS}
-        predicted = labels.positions[self._choose(evidence, probabilities)]
+        chosen = self._choose(evidence, probabilities)
+        self._count_oob_decisions(fitting, seen, chosen)
+        predicted = labels.positions[chosen]
         if is_named(self.objective, "rps"):
             predicted = metrics.spread_over(probabilities, labels.positions, len(labels.order))
         self.oob_score_ = metrics.judge(self.objective, self.youden_weights, labels.order, true, predicted, weights)

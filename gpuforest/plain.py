@@ -83,7 +83,9 @@ class ForestClassifier(BaseForest):
         predictor = Predictor(data.encoder, data.labels, forest, rows.class_shares(), *naive_scale(data.n_classes))
         seen, evidence = self._oob_evidence(fitting, predictor, with_votes=False)
         self._keep(fitting, predictor, seen, evidence.leaf_shares)
-        is_right = evidence.leaf_shares.argmax(axis=1) == rows.classes[seen]
+        chosen = evidence.leaf_shares.argmax(axis=1)
+        self._count_oob_decisions(fitting, seen, chosen)
+        is_right = chosen == rows.classes[seen]
         self.oob_score_ = float(np.average(is_right, weights=rows.weights[seen])) if len(seen) else np.nan
         return self
 

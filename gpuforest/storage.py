@@ -112,10 +112,12 @@ def _describe(value: Any, arrays: list[np.ndarray]) -> Any:
         arrays.append(value if value.flags.c_contiguous else value.copy())
         return {"type": "array"}
     if isinstance(value, pd.Series):
-        return {"type": "series", "name": each([value.name])[0], "frame": each([value.to_frame("values")])[0]}
+        return {"type": "series", "name": each([value.name])[0], "frame": each([value.to_frame()])[0]}
     if isinstance(value, pd.DataFrame):
-        arrays.append(np.frombuffer(value.to_parquet(compression=None), np.uint8))
-        return {"type": "frame"}
+        axes = [np.asarray(axis) for axis in value.axes]
+        cells = value.reset_index(drop=True).set_axis([str(j) for j in range(value.shape[1])], axis=1)
+        arrays.append(np.frombuffer(cells.to_parquet(compression=None), np.uint8))
+        return {"type": "frame", "axes": each(axes), "names": each(axis.name for axis in value.axes)}
     if isinstance(value, pd.Interval):
         return {"type": "interval", "values": each([value.left, value.right, value.closed])}
     if isinstance(value, datetime.date):
@@ -152,9 +154,11 @@ def _rebuild(description: Any, stream: Any) -> Any:
         case "array":
             return _next_array(stream)
         case "series":
-            return part("frame")["values"].rename(part("name"))
+            return part("frame").iloc[:, 0].rename(part("name"))
         case "frame":
-            return pd.read_parquet(io.BytesIO(_next_array(stream)))
+            frame = pd.read_parquet(io.BytesIO(_next_array(stream)))
+            frame.index, frame.columns = part("axes")
+            return frame.rename_axis(**dict(zip(("index", "columns"), part("names"), strict=True)))
         case "interval":
             return pd.Interval(*part("values"))
         case "time":

@@ -1,0 +1,18 @@
+from importlib.util import find_spec
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    from gpuforest.backends import why_unavailable
+
+    if item.get_closest_marker("rapids") and not (find_spec("cuml") and find_spec("cudf")):
+        pytest.skip("needs cuML and cuDF: run .ci/rapids")
+    if item.get_closest_marker("gpu") and (reason := why_unavailable("cuda")):
+        pytest.skip(f"needs a GPU: {reason}")
