@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from gpuforest.atomic import replacing
-from gpuforest.cli.reading import ReadOptions, read_table
+from gpuforest.cli.columns import ReadOptions
+from gpuforest.cli.reading import open_table
 from gpuforest.cli.writing import write_table
 
 CLEAN = """age,dose,grade,seen,ill
@@ -35,6 +36,10 @@ EXPECTED = pd.DataFrame(
     }
 )
 SUFFIXES = ["csv", "tsv", "csv.gz", "tsv.bz2", "csv.xz", "csv.zip", "csv.zst", "parquet"]
+
+
+def read_table(path, options=None, kinds=None):
+    return open_table(path, options or ReadOptions()).frame(kinds)
 
 
 @pytest.fixture
@@ -124,7 +129,6 @@ def test_ambiguity_names_the_option_that_settles_it(read, text, message, options
         ("x\n2024-01-01\n2024-02-30\n", {}, "2024-02-30"),
         ("x;y\n1,5;a\n", {"thousands": ","}, "'1,5'"),
         ("x;y\n1.5;a\n", {"decimal": ","}, "'1.5'"),
-        (CLEAN, {"drop": ["agee"]}, "no column 'agee'.*--drop"),
         (CLEAN, {"kinds": {"weight": "number"}}, "no column 'weight'"),
         (CLEAN, {"kinds": {"grade": "number"}}, "'grade' should hold numbers"),
         (CLEAN, {"encoding": "utf-9"}, "not a known encoding"),

@@ -1,19 +1,16 @@
 """Decide what a column of text cells holds, and refuse to guess where that is ambiguous."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-
-if TYPE_CHECKING:
-    from gpuforest.cli.reading import ReadOptions
 
 Kind = Literal["text", "number", "date", "auto"]
 
@@ -31,6 +28,33 @@ _LIKE_DATE = (
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
     rf"|\d\d?\.?[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})(?:,?[T ]\d.*)?"
 )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The command line's options for reading a file. None leaves the choice to the reader."""
+
+    delimiter: str | None = None
+    decimal: str = "."
+    thousands: str | None = None
+    encoding: str = "utf-8-sig"
+    skip_rows: int | None = None
+    skip_footer: int | None = None
+    date_format: str | None = None
+    na: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    drop: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.delimiter in ("tab", r"\t"):  # A real tab is hard to type in a shell.
+            object.__setattr__(self, "delimiter", "\t")
+        for flag in ("delimiter", "decimal", "thousands"):
+            if (mark := getattr(self, flag)) is not None and len(mark) != 1:
+                raise ValueError(f"--{flag} takes one character, not {mark!r}.")
+        if self.decimal == self.thousands:
+            raise ValueError(f"--decimal and --thousands cannot both be {self.decimal!r}.")
+        if min(self.skip_rows or 0, self.skip_footer or 0) < 0:
+            raise ValueError("--skip-rows and --skip-footer cannot be negative.")
 
 
 def trimmed(cells: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:

@@ -10,54 +10,23 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from gpuforest.cli.columns import MISSING, NUMBER, Kind, trimmed, typed_column, without_markers
+from gpuforest.cli.columns import MISSING, NUMBER, ReadOptions
+from gpuforest.cli.table import Table, naming
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
-_ROW_NAME_HEADERS = ("", "Unnamed: 0", "...1")  # As R writes it, and as pandas and readr rename it.
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
-_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 _SAMPLE_ROWS = 30
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    """The command line's options for reading a file. None leaves the choice to the reader."""
-
-    delimiter: str | None = None
-    decimal: str = "."
-    thousands: str | None = None
-    encoding: str = "utf-8-sig"
-    skip_rows: int | None = None
-    skip_footer: int | None = None
-    date_format: str | None = None
-    na: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    drop: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        if self.delimiter in ("tab", r"\t"):  # A real tab is hard to type in a shell.
-            object.__setattr__(self, "delimiter", "\t")
-        for flag in ("delimiter", "decimal", "thousands"):
-            if (mark := getattr(self, flag)) is not None and len(mark) != 1:
-                raise ValueError(f"--{flag} takes one character, not {mark!r}.")
-        if self.decimal == self.thousands:
-            raise ValueError(f"--decimal and --thousands cannot both be {self.decimal!r}.")
-        if min(self.skip_rows or 0, self.skip_footer or 0) < 0:
-            raise ValueError("--skip-rows and --skip-footer cannot be negative.")
 
 
 class _Row(NamedTuple):
@@ -75,26 +44,17 @@ class _Row(NamedTuple):
         return any(map(_is_number, self.cells))
 
 
-def read_table(
-    path: str | os.PathLike[str],
-    options: ReadOptions | None = None,
-    *,
-    kinds: Mapping[str, Kind] | None = None,
-) -> pd.DataFrame:
-    """Read a table, with its row names, if it has any, as the index.
-
-    With `kinds`, read just those columns, in that order, each as the kind that a fitted model knows.
-    A file that cannot be read, or is ambiguous, raises OSError or ValueError.
-    """
-    options = options or ReadOptions()
-    try:
+def open_table(path: str | os.PathLike[str], options: ReadOptions) -> Table:
+    """Split a file into columns. One that cannot be read, or is ambiguous, raises OSError or ValueError."""
+    with naming(path):
         data = _read_bytes(Path(path))
         if data.startswith(b"PAR1") and (b"\0" in data or Path(path).suffix in PARQUET_SUFFIXES):
-            return _read_parquet(data, options, kinds)
-        data = _as_utf8(data, options.encoding)
-        return _read_text(data, options, kinds)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+            return Table(path, *_read_parquet(data), options, may_have_totals=False)
+        text = _decode(data, options.encoding)
+        del data  # Two copies of a large file at a time are enough.
+        data = text.encode()
+        del text
+        return Table(path, *_read_text(data, options), options, may_have_totals=options.skip_footer is None)
 
 
 def _unzip(data: bytes) -> bytes:
@@ -122,7 +82,7 @@ def _read_bytes(path: Path) -> bytes:
         raise ValueError(f"Cannot decompress the file, which may be truncated or damaged: {e}.") from None
 
 
-def _as_utf8(data: bytes, encoding: str) -> bytes:
+def _decode(data: bytes, encoding: str) -> str:
     try:
         text = data.decode(encoding)
     except LookupError:
@@ -134,10 +94,10 @@ def _as_utf8(data: bytes, encoding: str) -> bytes:
             f"The file is neither Parquet nor text in the encoding {encoding}. Save a workbook as CSV; "
             "for other text pass --encoding, such as cp1252 or utf-16."
         )
-    return text.removeprefix("\ufeff").encode()
+    return text.removeprefix("\ufeff")
 
 
-def _read_parquet(data: bytes, options: ReadOptions, kinds: Mapping[str, Kind] | None) -> pd.DataFrame:
+def _read_parquet(data: bytes) -> tuple[list[str], list[pa.ChunkedArray]]:
     try:
         table = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read()
     except (OSError, pa.ArrowException) as error:
@@ -146,10 +106,10 @@ def _read_parquet(data: bytes, options: ReadOptions, kinds: Mapping[str, Kind] |
     names, columns = [name.strip() for name in table.column_names], table.columns
     if names[-1:] == ["__index_level_0__"]:
         names, columns = ["", *names[:-1]], [columns[-1], *columns[:-1]]
-    return _to_frame(names, columns, options, kinds)
+    return names, columns
 
 
-def _read_text(data: bytes, options: ReadOptions, kinds: Mapping[str, Kind] | None) -> pd.DataFrame:
+def _read_text(data: bytes, options: ReadOptions) -> tuple[list[str], list[pa.ChunkedArray]]:
     if options.skip_footer:
         data = b"".join(data.rstrip().splitlines(keepends=True)[: -options.skip_footer])
     delimiter, rows = _choose_delimiter(data, options)
@@ -166,12 +126,7 @@ def _read_text(data: bytes, options: ReadOptions, kinds: Mapping[str, Kind] | No
     quoted = data[header.end : body[0].end].lstrip().startswith(b'"')
     if width == len(header.cells) + 1 and any(row.reach == width for row in body):
         names, width = (["", *names], width) if quoted or delimiter != "," else (names, width - 1)
-    columns = _split_cells(data, header, delimiter, width, options)
-    names += [""] * (width - len(names))
-    frame = _to_frame(names, columns, options, kinds)
-    if options.skip_footer is None:
-        _check_totals(frame, columns)
-    return frame
+    return names + [""] * (width - len(names)), _split_cells(data, header, delimiter, width)
 
 
 def _is_number(cell: str) -> bool:
@@ -252,7 +207,7 @@ def _check_header(header: _Row, body: list[_Row]) -> None:
     )
 
 
-def _split_cells(data: bytes, header: _Row, delimiter: str, width: int, options: ReadOptions) -> list[pa.ChunkedArray]:
+def _split_cells(data: bytes, header: _Row, delimiter: str, width: int) -> list[pa.ChunkedArray]:
     """Split everything below the header into columns of text, leaving out blank rows."""
     ragged = []
 
@@ -294,86 +249,3 @@ def _without_blank_rows(table: pa.Table) -> pa.Table:
         if not pc.any(blank).as_py():
             return table
     return table.filter(pc.invert(blank))
-
-
-def _check_totals(frame: pd.DataFrame, columns: list[pa.ChunkedArray]) -> None:
-    """Refuse a last row that is labelled as a total, or is the sum of the rows above it."""
-    first = next((cells for cells in columns if cells[-1].as_py()), columns[0])
-    label = first[-1].as_py()
-    labelled = _TOTAL.fullmatch(label.strip()) and pc.sum(pc.equal(first, label)).as_py() == 1
-    sums = 0
-    for _, column in frame.items():
-        if column.dtype.kind in "if" and np.isfinite(last := column.iloc[-1]):
-            above = column.iloc[:-1]
-            if not np.isclose(above.sum(), last, rtol=1e-6, atol=0):
-                sums = 0
-                break
-            sums += (above.abs() > 0).sum() > 3  # Fewer terms add up by chance.
-    if len(frame) > 2 and (labelled or sums):
-        raise ValueError(
-            f"The last row ({label!r}) looks like totals. "
-            "Pass --skip-footer 1 to leave it out, or --skip-footer 0 to keep it."
-        )
-
-
-def _to_frame(
-    names: list[str], columns: list[pa.ChunkedArray], options: ReadOptions, kinds: Mapping[str, Kind] | None
-) -> pd.DataFrame:
-    if not columns or not len(columns[0]):
-        raise ValueError("The file has no rows of data.")
-    index = pd.RangeIndex(len(columns[0]))
-    named = {}
-    wanted = _wanted_columns([name for name in names if name not in _ROW_NAME_HEADERS], options, kinds)
-    for position, (name, cells) in enumerate(zip(names, columns, strict=True)):
-        if name not in _ROW_NAME_HEADERS:
-            named[name] = cells
-        elif (text := trimmed(cells.cast(pa.string()), options)).null_count == len(text):
-            continue
-        elif not named:
-            index = _row_names(text)
-        elif kinds is None:
-            raise ValueError(f"Column {position + 1} has values but no name. Name it in the header.")
-    typed = {name: _convert(name, named[name], kind, options) for name, kind in wanted.items()}
-    return pd.DataFrame(typed, index=index)
-
-
-def _row_names(text: pa.ChunkedArray) -> pd.Index:
-    names = text.to_pylist()
-    counts_rows = any(all(name == str(i) for i, name in enumerate(names, start)) for start in (0, 1))
-    return pd.RangeIndex(len(names)) if counts_rows else pd.Index(names)
-
-
-def _wanted_columns(names: list[str], options: ReadOptions, kinds: Mapping[str, Kind] | None) -> Mapping[str, Kind]:
-    counts = Counter(names)
-    required = {"--drop": options.drop, "--categorical": options.categorical}
-    for asker, asked in required.items() if kinds is None else [("the model", list(kinds))]:
-        if absent := [name for name in asked if name not in counts]:
-            raise ValueError(
-                f"There is no column {absent[0]!r}, which {asker} names ({len(absent)} missing in all). "
-                f"The columns begin {names[:8]}."
-            )
-    wanted: dict[str, Kind] = dict(kinds or {})
-    if kinds is None:
-        dropped, text = set(options.drop), set(options.categorical)
-        wanted = {name: "text" if name in text else "auto" for name in names if name not in dropped}
-    if repeated := [name for name in wanted if counts[name] > 1]:
-        raise ValueError(f"Several columns are named {repeated[0]!r}. Rename them, or --drop them all.")
-    return wanted
-
-
-def _convert(name: str, cells: pa.ChunkedArray, kind: Kind, options: ReadOptions) -> Any:
-    """Type a column. Those that Parquet has already typed stay so, unless another kind is asked for."""
-    stored = cells.type
-    if stored in _TEXT_TYPES:
-        return typed_column(name, cells.cast(pa.string()), kind, options)
-    if pa.types.is_nested(stored) or pa.types.is_binary(stored):
-        raise ValueError(f"Column {name!r} holds {stored}. Leave it out with --drop {name!r}.")
-    if pa.types.is_dictionary(stored) and kind in ("auto", "text"):
-        # The order of an ordered factor is the order of a target's classes.
-        column = cells.to_pandas().array
-        return column.rename_categories(str) if kind == "text" else column
-    if kind in ("auto", "number") and (pa.types.is_integer(stored) or pa.types.is_floating(stored)):
-        return without_markers(cells.to_numpy(), options)
-    if pa.types.is_timestamp(stored):
-        cells = cells.cast(pa.timestamp("us"), safe=False)  # UTC, as for text.
-    return typed_column(name, cells.cast(pa.string()), kind, ReadOptions())
