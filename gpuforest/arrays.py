@@ -22,9 +22,9 @@ def namespace(array: Array) -> Any:
 
 
 def to_host(value: Any) -> Any:
-    """NumPy for CuPy, pandas for cuDF, polars and Arrow, and anything else as it is."""
+    """NumPy or SciPy for CuPy, pandas for cuDF, polars and Arrow, and anything else as it is."""
     library = library_of(value)
-    if library == "cupy":
+    if library in ("cupy", "cupyx"):
         return value.get()
     return value.to_pandas() if library in ("cudf", "polars", "pyarrow") else value
 

@@ -77,7 +77,8 @@ def fit_linear_score(
     if np.ptp(folds[fitted]) == 0:
         return None
     blocks = _score_blocks(as_matrix(data.codes)[fitted], features, n_bins[features])
-    design = np.concatenate([to_host(block) for _, block in blocks]) / _SCORE_ONE
+    # One layout from every device, because the rounding of the sums below depends on it.
+    design = np.divide(np.concatenate([to_host(block) for _, block in blocks]), _SCORE_ONE, order="C")
     weights = data.rows.weights[fitted] / data.rows.weights[fitted].sum()
     centre = weights @ design
     design -= centre

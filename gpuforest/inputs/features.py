@@ -54,7 +54,7 @@ class Features:
 
 def as_indexable(X: Any) -> Any:
     """X as a pandas or cuDF frame, or as a two-dimensional array."""
-    if library_of(X) in ("polars", "pyarrow"):
+    if library_of(X) in ("polars", "pyarrow", "cupyx"):
         X = to_host(X.collect() if hasattr(X, "collect") else X)
     return X if _is_frame(X) else _as_matrix(X)
 
@@ -134,10 +134,9 @@ def _read_frame(frame: Any, names: list[str] | None, fitted: Schema | None, mode
         frame = _select(frame, names, fitted.names if fitted else None)
     _check_shape(frame.shape, fitted, model_name)
     dtypes = frame.dtypes.tolist()
-    numeric = {dtype: is_numeric(dtype) for dtype in set(dtypes)}
-    special = {j for j, dtype in enumerate(dtypes) if not numeric[dtype]} | set(fitted.kinds if fitted else ())
+    special = {j for j, dtype in enumerate(dtypes) if not is_numeric(dtype)} | set(fitted.kinds if fitted else ())
     if not special:
-        return Features(_numbers(frame, numeric), fitted or Schema(len(dtypes), names, {}))
+        return Features(_numbers(frame, dtypes), fitted or Schema(len(dtypes), names, {}))
     columns = {}
     for j in sorted(special):
         expected = fitted.kinds.get(j, NUMBER) if fitted else None
@@ -145,7 +144,7 @@ def _read_frame(frame: Any, names: list[str] | None, fitted: Schema | None, mode
     xp = namespace(next(iter(columns.values())).values)
     matrix = xp.empty(frame.shape, order="F")
     if plain := [j for j in range(len(dtypes)) if j not in special]:
-        matrix[:, plain] = _numbers(frame.iloc[:, plain], numeric)
+        matrix[:, plain] = _numbers(frame.iloc[:, plain], [dtypes[j] for j in plain])
     for j, column in columns.items():
         matrix[:, j] = column.values
     kinds = {j: column.kind for j, column in columns.items() if column.kind != NUMBER}
@@ -153,11 +152,10 @@ def _read_frame(frame: Any, names: list[str] | None, fitted: Schema | None, mode
     return Features(matrix, fitted or Schema(len(dtypes), names, kinds), levels)
 
 
-def _numbers(frame: Any, dtypes: dict[Any, bool]) -> Array:
+def _numbers(frame: Any, dtypes: list[Any]) -> Array:
     if library_of(frame) == "cudf":
         return frame.astype("float64").to_cupy(na_value=np.nan)
-    if len(dtypes) == 1 and isinstance(next(iter(dtypes)), np.dtype):
-        return frame.to_numpy()  # no copy
-    if all(isinstance(dtype, np.dtype) for dtype in dtypes):
-        return frame.to_numpy(np.float64)
+    distinct = set(dtypes)
+    if all(isinstance(dtype, np.dtype) for dtype in distinct):
+        return frame.to_numpy(None if len(distinct) == 1 else np.float64)  # one type needs no copy
     return frame.to_numpy(np.float64, na_value=np.nan)

@@ -70,7 +70,7 @@ def resolve_order(found: np.ndarray, class_order: Any, needs_order: bool = True)
         return np.sort(found)
     if isinstance(class_order, str | set | frozenset | dict):
         raise ValueError(f"class_order must list the labels from lowest to highest, not be {class_order!r}.")
-    order = as_vector(list(class_order), "class_order")[0]
+    order = as_vector(list(to_host(class_order)), "class_order")[0]
     if not pd.Index(order).is_unique:
         raise ValueError(f"class_order lists a label twice: {listed(order)}. List each once, lowest first.")
     check_size("levels in the class order", len(order), MAX_CLASSES, "Merge neighbouring classes.")
