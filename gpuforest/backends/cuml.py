@@ -11,7 +11,7 @@ from gpuforest_kernels.draws import derive
 from gpuforest_kernels.records import MAX_SCORE, MEAN_BITS, N_CODES, Array, Objective, Sets
 from gpuforest_kernels.splits import make_total
 
-from ..arrays import to_host
+from ..arrays import namespace, to_host
 from ..inputs.dataset import Examples
 from ..inputs.encoder import as_matrix
 from ..objectives import is_named
@@ -21,6 +21,7 @@ from .engine import Engine, part_of, runs
 
 FORESTS_AT_ONCE = 4
 BATCH_SETS = 32
+_N_SEEDS = 1 << 32
 # cuML predicts 0.0 for a row that was never out of bag, so scores are moved to lie between 1 and 3.
 _OFFSET, _SCALE = 2.0, MAX_SCORE + 1.0
 
@@ -36,7 +37,6 @@ def check_cuml_can(model: Any, examples: Examples, sample_weight: Any, groups: A
         "replace=False": not model.replace,
         "max_samples above the number of rows": isinstance(model.max_samples, int | np.integer)
         and model.max_samples > len(features),
-        "sample_weight": sample_weight is not None,
         "groups": groups is not None,
         "missing values in X": any(bool(np.isnan(features.block(span)).any()) for span in features.spans()),
     }
@@ -56,7 +56,7 @@ def regressor_parameters(recipe: Recipe, n_rows: int, n_features: int) -> dict[s
         "n_estimators": growth.trees_per_set,
         # The half keeps cuML's rounding down from losing a feature.
         "max_features": min(1.0, (growth.candidates.shape[1] + 0.5) / n_features),
-        "min_samples_split": growth.min_node_size + 1,
+        "min_samples_split": growth.min_node_size + 1,  # it counts draws, as we do
         "max_depth": growth.max_depth if growth.max_depth < n_rows else None,
         "max_samples": bagging.n_draws / n_rows,
         "n_bins": min(N_CODES, n_rows),
@@ -73,30 +73,60 @@ class CumlEngine(Engine):
 
     @cached_property
     def _matrix(self) -> Array:
-        """The codes, which keep the features' order, in the type and layout that cuML takes without a copy."""
-        return as_matrix(self.table.codes).astype(np.float32, order="F")
+        """The codes, which keep the features' order. By row, or cuML would copy them for each OOB prediction."""
+        return as_matrix(self.table.codes).astype(np.float32, order="C")
 
     def score_sets(self, recipe: Recipe, sets: Sets, objective: Objective, first_set: int = 0) -> np.ndarray:
-        xp, matrix, classes = self.device.xp, self._matrix, self.table.training.classes
+        matrix, training, n_sets = self._matrix, self.table.training, len(sets.scores)
         parameters = regressor_parameters(recipe, *matrix.shape)
         sets, objective = self._put(sets), self._put(objective)
+        # Like our own trees, cuML's draw rows in proportion to their weights.
+        weights = training.weights.astype(np.float64) if len(recipe.bagging.cumulative) > 1 else None
+        _wait_for(matrix)
 
-        def oob_totals(which: int) -> Array:
-            with np.errstate(over="ignore"):
-                seed = int(derive(recipe.bagging.key, first_set + which)) % (1 << 31)
+        def grow(which: int, forest: Any) -> Array:
             with self.device.on_this_card():
-                targets = (sets.scores[which] / _SCALE + _OFFSET).astype(np.float32)[classes]
-                forest = new_regressor(random_state=seed, **parameters).fit(matrix, targets)
-                predicted = xp.asarray(forest.oob_prediction_).astype(np.float64).reshape(-1, 1)
-                means = xp.rint((predicted - _OFFSET) * (_SCALE * (1 << MEAN_BITS))).astype(np.int64)
-                totals = make_total((predicted > 0).astype(np.int64), means)
+                targets = (sets.scores[which] / _SCALE + _OFFSET).astype(np.float32)[training.classes]
+                totals = _as_totals(_oob_predictions(forest, matrix, targets, weights))
+                _wait_for(totals)
             self.progress.advance(recipe.growth.trees_per_set)
             return totals
 
-        values = []
-        with ThreadPoolExecutor(FORESTS_AT_ONCE) as pool, warnings.catch_warnings():
+        def score(run: range) -> np.ndarray:
+            # Made here, so that it is not several threads at once that import cuML.
+            forests = [new_regressor(random_state=_seed(recipe, first_set + which), **parameters) for which in run]
+            totals = self.device.xp.stack(list(pool.map(grow, run, forests)))
+            return to_host(self.device.score_sets(self.table, totals, part_of(sets, run), objective))
+
+        size = min(BATCH_SETS, self.device.job_size(n_sets, 1.0, 16 * len(matrix)))  # totals, and their stack
+        pool = ThreadPoolExecutor(FORESTS_AT_ONCE)
+        with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Some inputs do not have OOB scores")
-            for run in runs(range(len(sets.scores)), BATCH_SETS):
-                totals = xp.stack(list(pool.map(oob_totals, run)))
-                values.append(to_host(self.device.score_sets(self.table, totals, part_of(sets, run), objective)))
-        return np.concatenate(values)
+            try:
+                return np.concatenate([score(run) for run in runs(range(n_sets), size)])
+            finally:  # an error or Ctrl-C waits only for the forests that are growing
+                pool.shutdown(cancel_futures=True)
+
+
+def _seed(recipe: Recipe, which: int) -> int:
+    with np.errstate(over="ignore"):
+        return int(derive(recipe.bagging.key, which)) % _N_SEEDS
+
+
+def _oob_predictions(forest: Any, matrix: Array, targets: Array, weights: Array | None) -> Array:
+    try:
+        return forest.fit(matrix, targets, sample_weight=weights).oob_prediction_
+    finally:
+        # Frees its trees now. Device memory does not prompt the garbage collector, should a cycle hold the forest.
+        vars(forest).clear()
+
+
+def _as_totals(predicted: Array) -> Array:
+    """OOB predictions as the scoring kernel takes them, (rows, 1): one tree's mean, or nothing."""
+    means = namespace(predicted).rint((predicted - _OFFSET) * (_SCALE * (1 << MEAN_BITS)))
+    return make_total((predicted > 0).astype(np.int64), means.astype(np.int64)).reshape(-1, 1)
+
+
+def _wait_for(array: Array) -> None:
+    """Finish the work queued on this thread's stream, by reading a result. Other threads may use other streams."""
+    to_host(array[:1, :1])
