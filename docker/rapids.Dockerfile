@@ -1,0 +1,28 @@
+# From the repository's root: docker build -f docker/rapids.Dockerfile -t gpuforest:rapids .
+ARG BASE=rapidsai/base:26.10-cuda13-py3.12
+FROM ${BASE}
+
+# The base's entry point, which activates conda, is replaced below. CuPy and numba find CUDA by this variable.
+ENV CONDA_PREFIX=/opt/conda
+ENV PATH=/opt/conda/bin:${PATH}
+
+USER 0
+WORKDIR /usr/src/gpuforest
+COPY LICENSE README.md pyproject.toml ./
+COPY gpuforest gpuforest
+COPY kernels kernels
+# The base has cuML, cuDF and CuPy from conda. The rapids extra would add second copies from PyPI.
+RUN python -m pip install --no-cache-dir ".[dask,demo,plot]" "numba-cuda>=0.30,<0.31"
+
+# All that is written goes under /work, so any UID and a read-only root need just that one mount.
+# CuPy, the CUDA driver and matplotlib keep their caches under HOME.
+WORKDIR /work
+RUN chmod 1777 /work
+ENV HOME=/work/.cache
+ENV NUMBA_CACHE_DIR=/work/.cache/numba
+USER 10001:10001
+
+# As process 1, Python would ignore SIGTERM.
+STOPSIGNAL SIGINT
+ENTRYPOINT ["gpuforest"]
+CMD ["--help"]
