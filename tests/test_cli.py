@@ -201,6 +201,12 @@ def test_a_new_category_is_a_warning_on_stderr(run, table, capsys):
         assert ("'site' has 'North'" in output.err, len(parsed(output.out))) == (warned, 90)
 
 
+def test_decomposed_accents_are_the_same_category(run, table):
+    run(FIT)
+    table.replace("Zürich", "Zu\u0308rich").to_csv("new.csv", index=False)
+    assert run("predict model.gpf new.csv") == run("predict model.gpf data.csv")
+
+
 def test_a_model_without_names_takes_columns_by_position(run, table):
     X = table[["a", "b", "c"]].to_numpy()
     model = ForestClassifier(n_estimators=10, random_state=0).fit(X, table.grade)

@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -147,11 +148,18 @@ def read_features(table: Table, forest: Any, others: Sequence[str]) -> pd.DataFr
         )
     X = table.frame({name: schema.kinds.get(place, "number") for place, name in enumerate(names)})
     for place, ranking in forest.predictor_.encoder.rankings.items():
-        # In a file, a new category is as likely to be another spelling of an old one.
-        if unseen := sorted(set(X[names[place]].dropna().unique()) - set(ranking.names)):
-            message = f"Column {names[place]!r} has {listed(unseen)}, which the model never saw and reads as missing."
-            warnings.warn(message, stacklevel=2)
+        X[names[place]] = _as_in_training(X[names[place]], ranking.names)
     return X
+
+
+def _as_in_training(column: pd.Series, levels: list[str]) -> pd.Series:
+    """Respell categories whose accents are composed another way, and warn of those that are really new."""
+    known = {normalize("NFC", level): level for level in levels}
+    found = {text: known.get(normalize("NFC", text)) for text in set(column.dropna().unique()) - set(levels)}
+    if unseen := sorted(text for text, level in found.items() if level is None):
+        message = f"Column {column.name!r} has {listed(unseen)}, which the model never saw and reads as missing."
+        warnings.warn(message, stacklevel=2)
+    return column.astype(object).map(lambda text: found.get(text, text)) if len(found) > len(unseen) else column
 
 
 def read_classes(table: Table, name: str, forest: Any) -> pd.Series:

@@ -21,7 +21,7 @@ def demo(args: Namespace) -> None:
     # The vote would give the party away, and logpopul repeats popul.
     X, y = survey.drop(columns=["PID", "vote", "logpopul"]), survey["PID"].astype(int)
     X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
-    running = given(args, RUN_OPTIONS) | {"random_state": 0}
+    running: dict[str, Any] = given(args, RUN_OPTIONS) | {"random_state": 0}
     models = {"published": OrdinalForestClassifier.published(**running), "default": OrdinalForestClassifier(**running)}
     results = {}
     for name, model in models.items():

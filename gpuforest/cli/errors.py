@@ -6,7 +6,7 @@ import re
 
 from gpuforest import BackendUnavailableError, CoDataForestClassifier, OrdinalForestClassifier
 
-_EXTRAS = {"matplotlib": "plot", "dask": "dask", "distributed": "dask", "statsmodels": "demo"}
+_EXTRAS = {"dask": "dask", "distributed": "dask", "statsmodels": "demo"}
 _NAMES = "|".join(
     [
         *inspect.signature(OrdinalForestClassifier).parameters,
@@ -22,7 +22,7 @@ _PYTHON_TERM = re.compile(
 _PHRASES = {
     ", or make y an ordered categorical": "",
     ", with pandas.qcut for example": "",
-    "See screening_": "See the summary's co-data table",
+    ". See screening_": "",
 }
 _ARGUMENTS = {"X": "the data", "y": "the target", "relations": "--relation"}
 
