@@ -188,9 +188,10 @@ class BaseForest(Model):
         self.oob_classes_ = np.append(np.argsort(labels.sorting)[data.rows.classes], -1).astype(np.int16)[data.sources]
 
     def _count_oob_decisions(self, fitting: Fitting, seen: np.ndarray, chosen: np.ndarray) -> None:
-        observed = fitting.data.labels.observed
-        true = fitting.data.rows.classes[seen]
-        self.oob_confusion_ = count_pairs(observed, true.astype(np.int64), chosen)
+        data = fitting.data
+        copies = np.bincount(data.sources[data.sources >= 0])[seen]
+        true = data.rows.classes[seen].astype(np.int64)
+        self.oob_confusion_ = count_pairs(data.labels.observed, np.repeat(true, copies), np.repeat(chosen, copies))
 
     def _measure_importance(self, fitting: Fitting) -> None:
         if self.importance is None:

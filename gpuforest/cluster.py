@@ -21,8 +21,16 @@ LEAST_BATCHES = 32  # workers may still be starting
 
 def active_client() -> Any:
     """The client under `joblib.parallel_config(backend="dask")`, unless this fit is itself one of its tasks."""
-    backend, _ = get_active_backend()
-    return None if backend.nesting_level else getattr(backend, "client", None)
+    client = getattr(get_active_backend()[0], "client", None)
+    if client is None:
+        return None
+    from distributed import get_worker
+
+    try:
+        get_worker()
+    except ValueError:
+        return client
+    return None  # tasks that wait for tasks would fill every worker, and none could finish
 
 
 class _Parcel:

@@ -182,7 +182,7 @@ class OrdinalForestClassifier(BaseForest):
         for objective in (self.objective, "youden"):
             make_objective(objective, self.youden_weights, examples.labels, examples.rows.class_shares())
         if self.backend == "cuml":
-            check_cuml_can(self, examples, sample_weight, groups)
+            check_cuml_can(self, examples, groups)
         return examples
 
     def _grow(self, fitting: Fitting, pilot: Self | None = None) -> Self:
@@ -238,8 +238,8 @@ class OrdinalForestClassifier(BaseForest):
             best = self.tuning_.head(min(tuning.N_BLENDED, len(settings) // 2, self.n_estimators))
             settings = [Setting(count, size) for count, size, _ in best.itertuples(index=False)]
             # The vote needs the searched borders, whatever the RPS says of them.
-            compare = may_drop_widths and self.decision != "vote" and self.class_widths_ is not None
-            if compare and tuner.error(settings[0], self.class_widths_) >= best["oob_rps"].iloc[0]:
+            searched = self.class_widths_ if may_drop_widths and self.decision != "vote" else None
+            if searched is not None and tuner.error(settings[0], searched) >= best["oob_rps"].iloc[0]:
                 self.class_widths_ = fitting.data.rows.class_shares()
         if is_named(self.min_node_size, "auto"):
             n_draws = fitting.recipes.bagging("final", fitting.data.rows).n_draws

@@ -64,7 +64,8 @@ class Predictor:
         if key not in self._loaded:
             self._loaded[key] = put_trees(device, self.forest), device.put(self.leaf_table(with_votes))
         totals = to_host(tally(device, codes, self.forest, *self._loaded[key]))
-        return Evidence.from_totals(totals, len(self.class_shares), self.linear and self.linear.apply(codes))
+        linear = self.linear.apply(codes) if self.linear else None
+        return Evidence.from_totals(totals, len(self.class_shares), linear)
 
     def probabilities(self, evidence: Evidence) -> np.ndarray:
         if self.calibration is None:

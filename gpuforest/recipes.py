@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpuforest_kernels.records import COUNT_MASK, KEEP_ONE, Bagging, Growth
+from gpuforest_kernels.records import COUNT_MASK, FACTOR_ONE, Bagging, Growth
 
+from .arrays import to_host
 from .backends.device import Recipe
 from .candidates import draw_candidates
 from .inputs import listed
@@ -19,6 +20,7 @@ from .seeds import Seeds
 
 SHARE_WITHOUT_REPLACEMENT = 0.632
 AUTO_MOST_DRAWS = 200_000
+HEAVY = 1.5  # times the mean weight
 _NO_LIMIT = 1 << 30
 
 
@@ -75,18 +77,14 @@ class Recipes:
         n_draws = self.n_draws(n_units)
         if self.max_samples == "auto" and len(rows) > AUTO_MOST_DRAWS:
             n_draws = max(1, n_draws * AUTO_MOST_DRAWS // len(rows))
-        weights = rows.whole_weights()
-        unit_weights, keep, max_count = weights, np.ones(1), n_draws
-        if n_units < len(rows):
-            unit_weights = np.zeros(n_units, np.int64)
-            np.maximum.at(unit_weights, rows.units, weights)
-            shares = weights / unit_weights[rows.units]
-            keep = np.rint(shares * KEEP_ONE) if shares.min() < 1 else keep
-            if n_draws * np.bincount(rows.units).max() > COUNT_MASK:
-                max_count = COUNT_MASK // len(rows)
-        cumulative = np.cumsum(unit_weights if np.ptp(unit_weights) else unit_weights[:1])
-        key = self.seeds.key(step)
-        return Bagging(key, n_units, n_draws, self.replace, max_count, rows.units, cumulative, keep.astype(np.int32))
+        cumulative, factors, max_count = np.ones(1, np.int64), np.full(1, FACTOR_ONE), n_draws
+        if np.ptp(rows.weights):
+            cumulative, factors, drawn_share = _weigh_draws(rows, n_units)
+            n_draws = max(1, round(n_draws * drawn_share))
+        most_per_draw = np.broadcast_to(-(-factors // FACTOR_ONE), len(rows))
+        if n_draws * np.bincount(rows.units, most_per_draw).max() > COUNT_MASK:
+            max_count = COUNT_MASK // int(most_per_draw.sum())
+        return Bagging(self.seeds.key(step), n_units, n_draws, self.replace, max_count, rows.units, cumulative, factors)
 
     def growth(self, step: str, setting: Setting, trees_per_set: int) -> Growth:
         rng = self.seeds.rng(f"{step} candidates")
@@ -96,6 +94,19 @@ class Recipes:
 
     def make(self, step: str, rows: Rows, setting: Setting, trees_per_set: int) -> Recipe:
         return Recipe(self.bagging(step, rows), self.growth(step, setting, trees_per_set))
+
+
+def _weigh_draws(rows: Rows, n_units: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """The units' cumulative chances, what a draw counts for each row, and the share of the draws that is left.
+
+    A row's expected count is proportional to its weight. But a heavy row would be in every bag, and so missing
+    from the calibration. Past a limit it is therefore drawn no more often, and each draw counts for more.
+    """
+    weights, unit_weights = rows.whole_weights(), np.zeros(n_units, np.int64)
+    np.maximum.at(unit_weights, rows.units, weights)
+    chances = np.minimum(unit_weights, math.ceil(HEAVY * unit_weights.mean()))
+    factors = weights * FACTOR_ONE // chances[rows.units]
+    return np.cumsum(chances), factors if np.ptp(factors) else factors[:1], chances.sum() / unit_weights.sum()
 
 
 def _places(features: list[Any], schema: Schema, name: str) -> np.ndarray:
@@ -116,7 +127,9 @@ def _places(features: list[Any], schema: Schema, name: str) -> np.ndarray:
 
 
 def read_forced(always_split: Any, schema: Schema) -> np.ndarray:
-    features = [] if always_split is None else [always_split] if np.isscalar(always_split) else list(always_split)
+    features = (
+        [] if always_split is None else [always_split] if np.isscalar(always_split) else list(to_host(always_split))
+    )
     return np.unique(_places(features, schema, "always_split"))
 
 
@@ -124,6 +137,7 @@ def read_feature_weights(weights: Any, schema: Schema) -> np.ndarray:
     """Weights in column order, from a sequence, or from a mapping in which columns left out have weight 1."""
     if weights is None:
         return np.ones(schema.n_features)
+    weights = to_host(weights)
     if isinstance(weights, dict | pd.Series):
         named, weights = dict(weights), np.ones(schema.n_features, object)
         weights[_places(list(named), schema, "feature_weights")] = list(named.values())

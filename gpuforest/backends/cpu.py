@@ -38,7 +38,7 @@ class CpuDevice:
 
     def put(self, array: Array) -> Array:
         # A read-only array is another type to numba, for which it would compile every kernel again.
-        return np.require(to_host(array), requirements="CW")
+        return np.require(to_host(array), requirements=("C", "W"))
 
     def job_size(self, n_items: int, nanoseconds_each: float, bytes_each: int) -> int:
         even = n_items * nanoseconds_each / (self.n_threads * JOBS_PER_THREAD)

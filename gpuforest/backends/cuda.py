@@ -46,7 +46,9 @@ class CudaDevice:
             raise RuntimeError("a test kernel gave a wrong result")
 
     def free_bytes(self) -> int:
-        return self.xp.cuda.Device().mem_info[0] + self.xp.get_default_memory_pool().free_bytes()
+        pool = self.xp.get_default_memory_pool()
+        reusable = pool.free_bytes() if self.xp.cuda.get_allocator() == pool.malloc else 0  # RAPIDS replaces it
+        return self.xp.cuda.Device().mem_info[0] + reusable
 
     def lanes(self, n_items: int) -> int:
         """The block size: one warp for a small table, and more as there is work for them."""

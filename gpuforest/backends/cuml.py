@@ -26,7 +26,7 @@ _N_SEEDS = 1 << 32
 _OFFSET, _SCALE = 2.0, MAX_SCORE + 1.0
 
 
-def check_cuml_can(model: Any, examples: Examples, sample_weight: Any, groups: Any) -> None:
+def check_cuml_can(model: Any, examples: Examples, groups: Any) -> None:
     """Refuse what cuML's forest cannot do."""
     features = examples.features
     refused = {
@@ -80,8 +80,9 @@ class CumlEngine(Engine):
         matrix, training, n_sets = self._matrix, self.table.training, len(sets.scores)
         parameters = regressor_parameters(recipe, *matrix.shape)
         sets, objective = self._put(sets), self._put(objective)
-        # Like our own trees, cuML's draw rows in proportion to their weights.
-        weights = training.weights.astype(np.float64) if len(recipe.bagging.cumulative) > 1 else None
+        weights = None  # to cuML, as to our trees, they are chances of being drawn
+        if len(recipe.bagging.cumulative) > 1:
+            weights = self._put(np.diff(recipe.bagging.cumulative, prepend=0).astype(np.float64))
         _wait_for(matrix)
 
         def grow(which: int, forest: Any) -> Array:

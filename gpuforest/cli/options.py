@@ -9,7 +9,7 @@ from typing import Any
 
 from gpuforest import CoDataForestClassifier, ForestClassifier, OrdinalForestClassifier
 from gpuforest.cli.errors import flag
-from gpuforest.codata.estimator import _RULES as CODATA_RULES
+from gpuforest.codata.estimator import CODATA_RULES
 from gpuforest.codata.sources import RELATIONS
 from gpuforest.objectives import OBJECTIVES
 from gpuforest.parameters import FLAG, FOREST_RULES, ORDINAL_RULES, RUN_RULES, Allowed, exactly

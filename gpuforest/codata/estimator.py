@@ -29,7 +29,7 @@ _GAMMAS = Allowed(
     lambda value: np.ndim(value) == 1 and len(value) > 0 and all(map(NOT_NEGATIVE.accepts, value)),
 )
 _FOREST = Allowed("a ForestClassifier or an OrdinalForestClassifier", lambda value: isinstance(value, BaseForest))
-_RULES = RUN_RULES | {
+CODATA_RULES = RUN_RULES | {
     "forest": [_FOREST, *exactly(None)],
     "gamma": [NOT_NEGATIVE, _GAMMAS, *exactly("tune")],
     "tune_by": exactly("auto", "auc", "brier", "rps"),
@@ -111,7 +111,7 @@ class CoDataForestClassifier(Model):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the base forest, model its use of the features by the co-data, and grow the guided forest."""
-        check_parameters(self, _RULES)
+        check_parameters(self, CODATA_RULES)
         if self.screening in ("permute_codata", "permute_outcome") and self.alpha * (self.n_permutations + 1) < 1:
             raise ValueError(f"{self.n_permutations} permutations can never reach alpha={self.alpha}. Use more.")
         base = self._template()

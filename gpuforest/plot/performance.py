@@ -23,9 +23,7 @@ def confusion(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = Non
     """The confusion matrix on X and y, or out of bag. A cell's shade is its share of the true class."""
     forest = forest_of(model)
     if _is_out_of_bag(forest, X, y):
-        table = forest.oob_confusion_
-        has_copies = table.to_numpy().sum() < np.isfinite(forest.oob_proba_[:, 0]).sum()
-        rows = "distinct rows out of bag" if has_copies else "rows out of bag"
+        table, rows = forest.oob_confusion_, "rows out of bag"
     else:
         table, rows = _confusion_on(forest, X, y), "rows given"
     counts = table.to_numpy()

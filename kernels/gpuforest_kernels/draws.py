@@ -3,10 +3,10 @@
 import numpy as np
 from numba.extending import register_jitable
 
-from .records import KEEP_ONE, Array, Bagging
+from .records import FACTOR_ONE, Array, Bagging
 
 # The draws of a tree's key.
-BAG, ROOT, THINNING, DONORS = 0, 1, 2, 3
+BAG, ROOT, ROUNDING, DONORS = 0, 1, 2, 3
 # The draws of a node's key. Those of its children are 0 (left) and 1 (right).
 CANDIDATES, MIDPOINT = 2, 3
 
@@ -54,9 +54,8 @@ def is_out_of_bag(bagging: Bagging, unit_counts: Array, row: int) -> bool:
 
 @register_jitable
 def row_count(bagging: Bagging, unit_counts: Array, tree_key: int, row: int) -> int:
-    """How often a row is in the bag."""
+    """How often a row is in the bag. A fraction is rounded at random."""
     count = min(np.int64(unit_counts[np.uint32(bagging.units[np.uint64(row)])]), bagging.max_count)
-    if len(bagging.keep) == 1:
+    if len(bagging.factors) == 1:
         return count
-    # Rows of one group are drawn together, so lighter ones are thinned, by rounding at random.
-    return (count * bagging.keep[row] + below(derive(tree_key, THINNING), row, KEEP_ONE)) // KEEP_ONE
+    return (count * bagging.factors[row] + below(derive(tree_key, ROUNDING), row, FACTOR_ONE)) // FACTOR_ONE

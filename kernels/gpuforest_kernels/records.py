@@ -18,7 +18,7 @@ MAX_TREES = (1 << 18) - 1  # as many means as one total can hold
 SHARE_ONE = 1 << 22  # a class share of 1
 LOSS_ONE = 1 << 16  # a prediction error of 1
 WEIGHT_ONE = 1 << 30  # the sum of the row weights
-KEEP_ONE = 1 << 16  # a row that takes every draw of its group
+FACTOR_ONE = 1 << 16  # a draw that counts once
 
 # What `grow_trees` does with each tree.
 MEANS = 0  # add the leaf mean to each OOB row's total
@@ -60,7 +60,7 @@ class Bagging(NamedTuple):
     max_count: int  # a unit counts at most this often, so that a total cannot overflow
     units: Array  # int32 (rows,)
     cumulative: Array  # int64 (units,) running sum of unit weights; one element if all are equal
-    keep: Array  # int32 (rows,) share of its unit's draws that a row takes; one element if all take all
+    factors: Array  # int64 (rows,) what a draw of its unit counts for a row; one element if always once
 
 
 class Growth(NamedTuple):
