@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuforest_kernels.cpu import packing
-from gpuforest_kernels.nodes import FEATURE_SHIFT, LEAF_TEST, LINK, TEST
 from gpuforest_kernels.records import COUNT_MASK, MAX_TREES, Grown
 from gpuforest_kernels.splits import class_share, share_per_draw
 
@@ -15,14 +14,14 @@ from gpuforest_kernels.splits import class_share, share_per_draw
 class Forest:
     """Trees one after another, each breadth first. Leaves with equal class counts share one row."""
 
-    nodes: np.ndarray  # int32 (nodes, 2), as `gpuforest_kernels.nodes` describes
+    nodes: np.ndarray  # int64 (nodes,), as `gpuforest_kernels.nodes` describes
     roots: np.ndarray  # int64 (trees,)
     leaf_counts: np.ndarray  # int32 (kinds of leaf, classes)
 
     @classmethod
     def pack(cls, grown: Grown) -> "Forest":
         sizes = 2 * grown.n_leaves.astype(np.int64) - 1
-        nodes = np.empty((sizes.sum(), 2), np.int32)
+        nodes = np.empty(sizes.sum(), np.int64)
         leaf_counts = np.empty((grown.n_leaves.sum(), grown.leaf_counts.shape[2]), np.int32)
         packing.pack_trees(grown, nodes, leaf_counts)
         leaf_counts, numbers = _distinct_rows(leaf_counts)
@@ -55,23 +54,15 @@ class Forest:
         """Whether every walk ends at a leaf and stays within the arrays. Kernels check no index."""
         nodes, roots, counts = self.nodes, self.roots, self.leaf_counts
         if not (
-            (nodes.dtype, roots.dtype, counts.dtype) == (np.int32, np.int64, np.int32)
-            and (nodes.shape[1:], roots.ndim, counts.shape[1:]) == ((2,), 1, (n_classes,))
-            and nodes.flags.c_contiguous
+            (nodes.dtype, roots.dtype, counts.dtype) == (np.int64, np.int64, np.int32)
+            and (nodes.ndim, roots.ndim, counts.shape[1:]) == (1, 1, (n_classes,))
             and 0 < len(roots) <= MAX_TREES
             and 0 <= roots.min() <= roots.max() < len(nodes)
         ):
             return False
-        tests, links, sizes = nodes[:, TEST], nodes[:, LINK], counts.sum(axis=1, dtype=np.int64)
-        room = np.arange(len(nodes) - 1, -1, -1, dtype=np.int32)
-        return bool(
-            -len(counts) < links.min()
-            and tests.min() >= 0
-            and tests.max() >> FEATURE_SHIFT < n_features
-            and np.where(links > 0, links < room, tests == LEAF_TEST).all()
-            and counts.min() >= 0
-            and 0 < sizes.min() <= sizes.max() <= COUNT_MASK
-        )
+        sizes = counts.sum(axis=1, dtype=np.int64)
+        counts_are_sound = counts.min() >= 0 and 0 < sizes.min() <= sizes.max() <= COUNT_MASK
+        return bool(counts_are_sound and packing.are_sound(nodes, n_features, len(counts)))
 
 
 def _distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,6 +3,7 @@
 import math
 import numbers
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +42,11 @@ class Recipes:
     replace: bool
     max_samples: Any
     max_depth: int | None
+
+    @cached_property
+    def _latest_candidates(self) -> dict[tuple[str, int], np.ndarray]:
+        """Tuning asks for the same lists with each node size."""
+        return {}
 
     @property
     def n_usable(self) -> int:
@@ -87,8 +93,11 @@ class Recipes:
         return Bagging(self.seeds.key(step), n_units, n_draws, self.replace, max_count, rows.units, cumulative, factors)
 
     def growth(self, step: str, setting: Setting, trees_per_set: int) -> Growth:
-        rng = self.seeds.rng(f"{step} candidates")
-        candidates = draw_candidates(rng, self.feature_weights, setting.max_features, self.forced)
+        if (key := (step, setting.max_features)) not in self._latest_candidates:
+            rng = self.seeds.rng(f"{step} candidates")
+            self._latest_candidates.clear()
+            self._latest_candidates[key] = draw_candidates(rng, self.feature_weights, setting.max_features, self.forced)
+        candidates = self._latest_candidates[key]
         depth = min(int(self.max_depth or _NO_LIMIT), _NO_LIMIT)
         return Growth(candidates, min(int(setting.min_node_size), _NO_LIMIT), depth, int(trees_per_set))
 

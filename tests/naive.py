@@ -99,7 +99,7 @@ def leaf_of(tree, row_codes):
 
 def unpack(forest, node):
     """One of a stored forest's trees, in the form that `grow` gives."""
-    test, link = forest.nodes[node].tolist()
+    link, test = divmod(int(forest.nodes[node]), 2**32)
     if link <= 0:
         return forest.leaf_counts[-link].tolist()
     missing_left = bool(test & 256)

@@ -137,7 +137,7 @@ def test_shared_scores_class_the_shares_by_each_sets_borders():
 @pytest.mark.parametrize(("n_threads", "size"), [(3, 1), (2, 7), (5, 1000)])
 def test_threads_and_job_sizes_change_nothing(n_threads, size):
     device = CpuDevice(n_threads)
-    device.job_size = lambda *_: size
+    device.job_size = lambda *_, **__: size
     assert_same_results(Problem(n_rows=2600, missing=0.1, n_trees=9, n_sets=5), device)
 
 

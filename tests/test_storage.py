@@ -106,12 +106,12 @@ def test_a_newer_file_is_refused(saved, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("part", "array", "index", "value"),
     [
-        ("forest", "nodes", (0, 1), 10**6),
-        ("forest", "nodes", (0, 0), 12 << 9),
-        ("forest", "nodes", (0, 0), -1),
-        ("forest", "nodes", (-1, 1), -(10**6)),
-        ("forest", "nodes", (-1, 1), -(2**31)),
-        ("forest", "nodes", (-1, 0), 3),
+        ("forest", "nodes", 0, 10**6 << 32),
+        ("forest", "nodes", 0, 1 << 32 | 12 << 9),
+        ("forest", "nodes", -2, 1 << 32),
+        ("forest", "nodes", -1, -(10**6) << 32 | 255),
+        ("forest", "nodes", -1, -(2**63) | 255),
+        ("forest", "nodes", -1, 3),
         ("forest", "roots", 0, -1),
         ("forest", "leaf_counts", 0, 0),
         ("encoder", "edge_starts", 3, 10**9),

@@ -11,7 +11,7 @@ import joblib
 import numpy as np
 
 from gpuforest_kernels.cpu import encoding, growing, importance, scoring, walking
-from gpuforest_kernels.cpu.scratch import FEW_ROWS, Scratch, make_scratch, make_walk
+from gpuforest_kernels.cpu.scratch import FEW_ROWS, Scratch, make_scratch
 from gpuforest_kernels.records import KEEP, Array, Bagging, Batch, Codes, Edges, Grown, Objective, Sets, Trees
 
 from ..arrays import to_host
@@ -21,7 +21,9 @@ from .device import Job, Recipe, Result, Table, make_slots
 SHORTEST_JOB_NS, LONGEST_JOB_NS = 1e6, 2e8
 JOBS_PER_THREAD = 32  # so that threads finish together
 JOB_BYTES = 1 << 26
+KEPT_SCRATCH_ROWS = 1000
 
+_per_thread = threading.local()
 _usable_cores = cache(joblib.cpu_count)  # heeds container quotas, but reads files to do so
 
 
@@ -40,8 +42,8 @@ class CpuDevice:
         # A read-only array is another type to numba, for which it would compile every kernel again.
         return np.require(to_host(array), requirements=("C", "W"))
 
-    def job_size(self, n_items: int, nanoseconds_each: float, bytes_each: int) -> int:
-        even = n_items * nanoseconds_each / (self.n_threads * JOBS_PER_THREAD)
+    def job_size(self, n_items: int, nanoseconds_each: float, bytes_each: int, coarse: bool = False) -> int:
+        even = n_items * nanoseconds_each / (self.n_threads * (2 if coarse else JOBS_PER_THREAD))
         duration = min(max(even, SHORTEST_JOB_NS), LONGEST_JOB_NS)
         return max(1, int(min(duration / nanoseconds_each, JOB_BYTES / max(bytes_each, 1))))
 
@@ -74,12 +76,12 @@ class CpuDevice:
         return results
 
     def encode(self, values: Array, first_feature: int, edges: Edges, codes: Codes) -> None:
-        encoding.encode(values, first_feature, edges, codes)
+        encoding.encode(values, first_feature, edges, codes, np.empty(512, np.int64))
 
     def grow_trees(self, table: Table, recipe: Recipe, batch: Batch) -> Grown:
         n_slots = batch.n_trees if batch.mode == KEEP else 1
         grown = make_slots(np, n_slots, recipe.most_leaves, table.n_classes)
-        scratch = make_scratch(table.codes.n_rows, recipe.most_leaves)
+        scratch = _scratch(table.codes.n_rows, recipe.most_leaves)
         growing.grow_trees(table.codes, table.training, *recipe, batch, grown, FEW_ROWS, scratch)
         return grown
 
@@ -90,19 +92,24 @@ class CpuDevice:
         return values
 
     def tally(self, codes: Codes, rows: range, trees: Trees, leaves: Array, totals: Array) -> None:
-        walking.tally(codes, rows.start, len(rows), trees, leaves, totals, make_walk())
+        walking.tally(codes, rows.start, len(rows), trees, leaves, totals, _scratch(0, 0))
 
     def tally_oob(
         self, table: Table, bagging: Bagging, trees: Trees, first_tree: int, leaves: Array, totals: Array
     ) -> None:
-        walking.tally_oob(table.codes, bagging, trees, first_tree, leaves, totals, _walking_scratch(table))
+        walking.tally_oob(table.codes, bagging, trees, first_tree, leaves, totals, _scratch(table.codes.n_rows, 0))
 
     def add_importance(
         self, table: Table, bagging: Bagging, trees: Trees, first_tree: int, losses: Array, rises: Array
     ) -> None:
-        scratch = _walking_scratch(table)
+        scratch = _scratch(table.codes.n_rows, 0)
         importance.add_importance(table.codes, table.training, bagging, trees, first_tree, losses, rises, scratch)
 
 
-def _walking_scratch(table: Table) -> Scratch:
-    return make_scratch(table.codes.n_rows, most_leaves=1)
+def _scratch(n_rows: int, most_leaves: int) -> Scratch:
+    """This thread's scratch. A small one is kept, as making it would take longer than a small job."""
+    if n_rows > KEPT_SCRATCH_ROWS:
+        return make_scratch(n_rows, most_leaves)
+    if not hasattr(_per_thread, "scratch"):
+        _per_thread.scratch = make_scratch(KEPT_SCRATCH_ROWS, KEPT_SCRATCH_ROWS)
+    return _per_thread.scratch

@@ -39,7 +39,7 @@ class CudaDevice:
 
     def try_out(self) -> None:
         """Run the smallest kernel, which needs the driver, the compiler and CuPy all to work."""
-        edges = Edges(self.xp.zeros(1), self.xp.arange(2, dtype=np.int64))
+        edges = Edges(self.xp.zeros(2), self.xp.arange(2, dtype=np.int64))
         codes = Codes(self.xp.zeros(1, np.uint8), 1, 1, 1)
         self.encode(self.xp.ones((1, 1)), 0, edges, codes)
         if int(codes.cells[0]) != 1:
@@ -74,7 +74,7 @@ class CudaDevice:
     def put(self, array: Array) -> Array:
         return self.xp.ascontiguousarray(self.xp.asarray(array))
 
-    def job_size(self, n_items: int, nanoseconds_each: float, bytes_each: int) -> int:
+    def job_size(self, n_items: int, nanoseconds_each: float, bytes_each: int, coarse: bool = False) -> int:
         by_time = self.n_multiprocessors * LAUNCH_NS_PER_MULTIPROCESSOR / nanoseconds_each
         by_memory = min(JOB_BYTES, self.free_bytes() // MEMORY_SHARE) / max(bytes_each, 1)
         return max(1, int(min(by_time, by_memory)))

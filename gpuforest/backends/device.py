@@ -59,8 +59,11 @@ class Device(Protocol):
     def put(self, array: Array) -> Array:
         """A contiguous array in this device's memory, from host or GPU memory."""
 
-    def job_size(self, n_items: int, nanoseconds_each: float, bytes_each: int) -> int:
-        """How many items one job should take. The time is an estimate for one CPU core."""
+    def job_size(self, n_items: int, nanoseconds_each: float, bytes_each: int, coarse: bool = False) -> int:
+        """How many items one job should take. The time is an estimate for one CPU core.
+
+        `coarse` asks for few jobs, because each has a large fixed cost.
+        """
 
     def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]: ...
 
@@ -90,7 +93,7 @@ def map_arrays(convert: Callable[[Array], Any], record: Any) -> Any:
 
 def make_slots(xp: Any, n_slots: int, most_leaves: int, n_classes: int) -> Grown:
     return Grown(
-        xp.empty((n_slots, 2 * most_leaves, 2), np.int32),
+        xp.empty((n_slots, 2 * most_leaves), np.int64),
         xp.empty((n_slots, most_leaves, n_classes), np.int32),
         xp.empty(n_slots, np.int32),
     )

@@ -184,6 +184,6 @@ def tally(device: Device, codes: Codes, forest: Forest, trees: Trees, leaves: Ar
     """For each row, the sum of `leaves` (kinds of leaf, width) over all trees, in the device's memory."""
     totals = device.xp.zeros((codes.n_rows, leaves.shape[1]), np.int64)
     row_ns = len(forest.roots) * _walking_ns(forest, leaves.shape[1])
-    size = device.job_size(codes.n_rows, row_ns, 0)
+    size = device.job_size(codes.n_rows, row_ns, 0, coarse=True)  # each job reads the whole forest
     device.map(lambda rows: device.tally(codes, rows, trees, leaves, totals), runs(range(codes.n_rows), size))
     return totals

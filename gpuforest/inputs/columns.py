@@ -117,8 +117,9 @@ def _numbers(distinct: pd.Index, name: Any) -> np.ndarray:
 def _seconds(distinct: pd.Index, name: Any) -> np.ndarray:
     if isinstance(distinct, pd.PeriodIndex):
         distinct = distinct.to_timestamp()
-    dates = pd.to_datetime(distinct, utc=True, format="ISO8601", errors="coerce")
-    if len(others := distinct[dates.isna() | is_numeric(distinct.dtype)]):
+    readable = pd.Index([""] * len(distinct), str) if is_numeric(distinct.dtype) else distinct  # a number is no date
+    dates = pd.to_datetime(readable, utc=True, format="ISO8601", errors="coerce")
+    if len(others := distinct[dates.isna()]):
         raise ValueError(
             f"Column {name!r} held dates in training, but now has {listed(others)}. Convert it with pandas.to_datetime."
         )

@@ -20,11 +20,11 @@ _LARGEST = np.finfo(np.float64).max
 class Encoder:
     schema: Schema
     rankings: dict[int, Ranking]
-    edge_values: np.ndarray  # float64 (edges + 1,); the spare one keeps device arrays from being empty
+    edge_values: np.ndarray  # as in `Edges`
     edge_starts: np.ndarray  # int64 (features + 1,)
 
     def encode(self, features: Features, device: Device) -> Codes:
-        codes = _blank_codes(device, len(features), self.schema.n_features)
+        codes = _blank_codes(device, len(features), self.schema.n_features, by_row=False)
         edges = map_arrays(device.put, Edges(self.edge_values, self.edge_starts))
 
         def encode_span(span: range) -> None:
@@ -57,7 +57,8 @@ def fit_encoder(
 ) -> tuple[Encoder, Codes, np.ndarray]:
     """The encoder, the training rows' codes, and which features have missing values."""
     n_features = features.schema.n_features
-    codes, rankings = _blank_codes(device, len(features), n_features), {}
+    by_row = len(features) > n_features and len(features) * n_features > CACHED_CELLS
+    codes, rankings = _blank_codes(device, len(features), n_features, by_row), {}
     n_edges, has_missing = np.empty(n_features, np.int64), np.empty(n_features, np.uint8)
 
     def fit_span(span: range) -> np.ndarray:
@@ -103,8 +104,7 @@ def _among(columns: dict, span: range) -> list[int]:
     return [j for j in span if j in columns] if columns else []
 
 
-def _blank_codes(device: Device, n_rows: int, n_features: int) -> Codes:
-    by_row = n_rows > n_features and n_rows * n_features > CACHED_CELLS
+def _blank_codes(device: Device, n_rows: int, n_features: int, by_row: bool) -> Codes:
     strides = (n_features, 1) if by_row else (1, n_rows)
     return Codes(device.xp.empty(n_rows * n_features, np.uint8), *strides, n_rows)
 

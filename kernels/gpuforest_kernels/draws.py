@@ -42,7 +42,7 @@ def draw_unit(bagging: Bagging, bag_key: int, draw: int) -> int:
     unit, span = 0, bagging.n_units
     while span > 1:
         half = span >> 1
-        unit += half * np.int64(bagging.cumulative[np.uint64(unit + half - 1)] <= point)
+        unit += half & (bagging.cumulative[np.uint64(unit + half - 1)] - point - 1 >> 63)  # no branch
         span -= half
     return unit
 

@@ -1,6 +1,6 @@
 """The format of a tree, and the walk down it.
 
-A node is two int32s, (test, link).
+A node is an int64: link << 32 | test.
 
 - At a split, test = feature << 9 | missing_left << 8 | threshold. The left child lies `link` > 0 nodes
   further on, and the right child follows it.
@@ -13,7 +13,6 @@ from numba.extending import register_jitable
 
 from .records import MISSING, Array, Codes
 
-TEST, LINK = 0, 1
 FEATURE_SHIFT = 9
 LEAF_TEST = MISSING
 NO_SWAP = -1
@@ -26,8 +25,19 @@ def make_test(feature: int, missing_left: int, threshold: int) -> int:
 
 
 @register_jitable
-def goes_right(test: int, code: int) -> int:
-    return np.int64(((code + (test >> 8 & 1)) & 255) > (test & 255))
+def _as_compared(test: int, code: int) -> int:
+    return (code + (test >> 8 & 1)) & 255
+
+
+@register_jitable
+def goes_right(test: int, code: int) -> bool:
+    return (test & 255) < _as_compared(test, code)
+
+
+@register_jitable
+def overshoot(test: int, code: int) -> int:
+    """How many codes lie between the threshold and a code that goes right. Negative for one that goes left."""
+    return _as_compared(test, code) - (test & 255) - 1
 
 
 @register_jitable
@@ -37,13 +47,25 @@ def code_at(codes: Codes, row: int, feature: int) -> int:
 
 
 @register_jitable
+def make_node(test: int, link: int) -> int:
+    return (np.int64(link) << 32) | test
+
+
+@register_jitable
 def read_node(nodes: Array, node: int) -> tuple[int, int]:
-    return np.int64(nodes[np.uint64(node), TEST]), np.int64(nodes[np.uint64(node), LINK])
+    """A node's test and link."""
+    bits = nodes[np.uint64(node)]
+    return bits & 0xFFFFFFFF, bits >> 32
+
+
+@register_jitable
+def link_of(nodes: Array, node: int) -> int:
+    return read_node(nodes, node)[1]
 
 
 @register_jitable
 def step(node: int, test: int, link: int, code: int) -> int:
-    return node + max(link, 0) + goes_right(test, code)
+    return node + max(link, 0) + np.int64(goes_right(test, code))
 
 
 @register_jitable

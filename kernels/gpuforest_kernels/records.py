@@ -86,7 +86,7 @@ class Batch(NamedTuple):
 class Grown(NamedTuple):
     """Slots for trees as they come from a grower, their nodes in any order. See `nodes` for the format."""
 
-    nodes: Array  # int32 (slots, 2 * most leaves, 2)
+    nodes: Array  # int64 (slots, 2 * most leaves)
     leaf_counts: Array  # int32 (slots, most leaves, classes)
     n_leaves: Array  # int32 (slots,)
 
@@ -94,7 +94,7 @@ class Grown(NamedTuple):
 class Trees(NamedTuple):
     """Stored trees."""
 
-    nodes: Array  # int32 (nodes, 2)
+    nodes: Array  # int64 (nodes,)
     roots: Array  # int64 (trees,)
 
 
@@ -113,5 +113,5 @@ class Sets(NamedTuple):
 class Edges(NamedTuple):
     """Each feature's bin edges. A value's code is the number of edges below it."""
 
-    values: Array  # float64 (edges,)
+    values: Array  # float64 (edges + 1,); a search may read the spare one
     starts: Array  # int64 (features + 1,)

@@ -74,10 +74,11 @@ def trial_test(growth: Growth, node_key: int, choice: int) -> int:
 
 
 @register_jitable
-def final_test(trial: int, node_key: int, first_right_code: int, saw_missing: bool, left: int, total: int) -> int:
+def final_test(trial: int, node_key: int, least_overshoot: int, saw_missing: bool, left: int, total: int) -> int:
     """Centre the threshold in the gap between the children, and settle where missing values go."""
     missing_left = trial >> 8 & 1
     threshold = (trial & 255) - missing_left
+    first_right_code = threshold + least_overshoot + 1
     if first_right_code == MISSING:
         threshold = MISSING - 1
     else:

@@ -4,7 +4,7 @@ from numba.extending import register_jitable
 
 from ..draws import BAG, MAX_ROUNDS, derive, draw_unit, is_out_of_bag
 from ..records import Bagging
-from .lanes import pointer
+from .lowlevel import pointer
 from .scratch import Scratch
 
 

@@ -1,13 +1,30 @@
 """Turns blocks of values into codes."""
 
-from ..binning import encode_cell
+import numpy as np
+
+from ..binning import TOP_BIT, edge_span, or_missing, with_bit
 from ..records import Array, Codes, Edges
 from .compiling import kernel
+from .lowlevel import advance, pointer
 
 
 @kernel
-def encode(values: Array, first_feature: int, edges: Edges, codes: Codes) -> None:
-    """Encode `values` (features, rows), which start at `first_feature`."""
+def encode(values: Array, first_feature: int, edges: Edges, codes: Codes, partial: Array) -> None:
+    """Encode `values` (features, rows), which start at `first_feature`.
+
+    Each bit is found for as many rows as `partial` (int64) holds, so that their searches overlap.
+    """
+    found = pointer(partial)
     for offset in range(values.shape[0]):
-        for row in range(values.shape[1]):
-            encode_cell(edges, codes, row, first_feature + offset, values[offset, row])
+        first, n_edges = edge_span(edges, first_feature + offset)
+        column = advance(pointer(codes.cells), (first_feature + offset) * codes.feature_stride)
+        for start in range(0, values.shape[1], len(partial)):
+            some, size = advance(pointer(values[offset]), start), min(len(partial), values.shape[1] - start)
+            for i in range(size):
+                found[i] = 0
+            for bit in range(TOP_BIT, -1, -1):
+                if n_edges >> bit:
+                    for i in range(size):
+                        found[i] = with_bit(edges, first, n_edges, some[i], found[i], bit)
+            for i in range(size):
+                column[(start + i) * codes.row_stride] = np.uint8(or_missing(found[i], some[i]))

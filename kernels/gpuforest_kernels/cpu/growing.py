@@ -4,7 +4,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from ..draws import ROOT, derive, row_count
-from ..nodes import FEATURE_SHIFT, LEAF_TEST, LINK, TEST, goes_right
+from ..nodes import FEATURE_SHIFT, LEAF_TEST, make_node, overshoot
 from ..records import KEEP, MEANS, MISSING, Array, Bagging, Batch, Codes, Grown, Growth, Training
 from ..splits import (
     NO_CHOICE,
@@ -21,10 +21,10 @@ from ..splits import (
 )
 from .bagging import draw_bag
 from .compiling import kernel
-from .lanes import advance, pick, pointer
+from .lowlevel import advance, keep_rolled, pointer
 from .scratch import STACK_FIELDS, Scratch
 from .search import Node, best_choice
-from .walking import add_leaf_rows
+from .walking import add_oob_rows
 
 
 @register_jitable
@@ -50,30 +50,48 @@ def _is_pure(node: Node) -> bool:
 
 
 @register_jitable
-def _partition(codes: Codes, node: Node, trial: int, key: int, shift: int) -> tuple[int, int, int]:
-    """Copy the rows `shift` places on, left child first. Return the test, and that child's size and total."""
-    column = advance(pointer(codes.cells), (trial >> FEATURE_SHIFT) * codes.feature_stride)
+def _move_rows(column: Array, row_stride: int, node: Node, trial: int, shift: int) -> tuple[int, int, int]:
+    """Copy the rows `shift` places on, left child first.
+
+    Returns that child's size and total, and the least `overshoot` in the other.
+    """
     rows, totals = advance(node.rows, shift), advance(node.totals, shift)
-    n_left, left, first_right_code, last_code = 0, 0, MISSING, 0
+    n_left, left, least, last = 0, 0, np.uint64(MISSING), node.n_rows - 1
     for i in range(node.n_rows):
+        keep_rolled()
         row, row_total = node.rows[i], node.totals[i]
-        code = np.int64(column[np.int64(row) * codes.row_stride])
-        right = goes_right(trial, code)
-        place = pick(right, node.n_rows - 1 - i + n_left, n_left)
+        over = overshoot(trial, np.int64(column[np.int64(row) * row_stride]))
+        is_left = over >> 63  # all ones or all zeros
+        place = n_left + (last - i & ~is_left)
         rows[place], totals[place] = row, row_total
-        n_left += 1 - right
-        left += pick(right, 0, row_total)
-        first_right_code = min(first_right_code, pick(right, code, MISSING))
-        last_code = max(last_code, code)
-    return final_test(trial, key, first_right_code, last_code == MISSING, left, node.total), n_left, left
+        n_left -= is_left
+        left += row_total & is_left
+        least = min(least, np.uint64(over))
+    return n_left, left, np.int64(least)
+
+
+@register_jitable
+def _partition(codes: Codes, training: Training, node: Node, trial: int, key: int, shift: int) -> tuple[int, int, int]:
+    """Move the rows to the children. Return the final test, and the left child's size and total."""
+    feature = trial >> FEATURE_SHIFT
+    column = advance(pointer(codes.cells), feature * codes.feature_stride)
+    n_left, left, least = _move_rows(column, codes.row_stride, node, trial, shift)
+    saw_missing = False
+    if pointer(training.has_missing)[feature]:
+        for i in range(node.n_rows):
+            keep_rolled()
+            saw_missing |= column[np.int64(node.rows[i]) * codes.row_stride] == MISSING
+    return final_test(trial, key, least, saw_missing, left, node.total), n_left, left
 
 
 @register_jitable
 def _count_classes(training: Training, node: Node, counts: Array, n_classes: int) -> None:
     classes = pointer(training.classes)
     for j in range(n_classes):
+        keep_rolled()
         counts[j] = 0
     for i in range(node.n_rows):
+        keep_rolled()
         counts[np.int64(classes[np.int64(node.rows[i])])] += count_of(node.totals[i])
 
 
@@ -106,15 +124,15 @@ def _grow(
             choice = best_choice(codes, training, node, few_rows, scratch)
         if choice != NO_CHOICE:
             trial = trial_test(growth, key, choice)
-            test, n_left, left = _partition(codes, node, trial, key, -half if depth & 1 else half)
-            nodes[np.uint64(index), TEST], nodes[np.uint64(index), LINK] = test, n_nodes - index
+            test, n_left, left = _partition(codes, training, node, trial, key, -half if depth & 1 else half)
+            nodes[index] = make_node(test, n_nodes - index)
             stack[top], stack[top + 1], stack[top + 2] = n_nodes + 1, start + n_left, n_rows - n_left
             stack[top + 3], stack[top + 4], stack[top + 5] = total - left, derive(key, 1), depth + 1
             index, n_rows, total, key, depth = n_nodes, n_left, left, derive(key, 0), depth + 1
             n_nodes += 2
             top += STACK_FIELDS
             continue
-        nodes[np.uint64(index), TEST], nodes[np.uint64(index), LINK] = LEAF_TEST, -n_leaves
+        nodes[index] = make_node(LEAF_TEST, -n_leaves)
         pointer(scratch.leaf_totals)[n_leaves] = total
         if len(leaf_counts):
             _count_classes(training, node, advance(pointer(leaf_counts), n_leaves * n_classes), n_classes)
@@ -148,17 +166,17 @@ def grow_trees(
         n_rows, total = _list_bag(training, bagging, tree_key, pointer(batch.scores[which]), scratch)
         root = n_rows, total, derive(tree_key, ROOT)
         counted = leaf_counts[: 0 if batch.mode == MEANS else len(leaf_counts)]
-        n_leaves = _grow(codes, training, growth, root, few_rows, nodes, counted, scratch)
+        n_leaves = _grow(codes, training, growth, root, few_rows, pointer(nodes), counted, scratch)
         grown.n_leaves[slot] = n_leaves
         leaf_totals = pointer(scratch.leaf_totals)
         if batch.mode == MEANS:
             for leaf in range(n_leaves):
                 leaf_totals[leaf] = leaf_vote(leaf_totals[leaf])
-            add_leaf_rows(nodes, 0, codes, n_oob, leaf_totals, pointer(batch.totals[which]), 1, scratch)
+            add_oob_rows(nodes, 0, codes, n_oob, leaf_totals, pointer(batch.totals[which]), 1, scratch)
         elif batch.mode != KEEP:
             shares, width = pointer(leaf_counts), leaf_counts.shape[1]
             for leaf in range(n_leaves):
                 per_draw = share_per_draw(count_of(leaf_totals[leaf]))
                 for cell in range(leaf * width, (leaf + 1) * width):
                     shares[cell] = class_share(shares[cell], per_draw)
-            add_leaf_rows(nodes, 0, codes, n_oob, shares, pointer(batch.totals[which]), width, scratch)
+            add_oob_rows(nodes, 0, codes, n_oob, shares, pointer(batch.totals[which]), width, scratch)

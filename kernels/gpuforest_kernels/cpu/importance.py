@@ -4,19 +4,19 @@ import numpy as np
 from numba.extending import register_jitable
 
 from ..draws import DONORS, derive
-from ..nodes import read_node
+from ..nodes import link_of
 from ..permutation import Shuffle, row_factor, sample_spacing, step_and_detour
 from ..records import Array, Bagging, Codes, Training, Trees
 from .bagging import draw_bag
 from .compiling import kernel
-from .lanes import pointer
+from .lowlevel import pointer
 from .scratch import WALKERS, Scratch
 from .walking import ACTIVE, EXTRA, PLACES, ROWS, SWAPS, descend
 
 
 @register_jitable
 def _loss(nodes: Array, node: int, training: Training, row: int, losses: Array) -> int:
-    return np.int64(losses[np.uint64(-read_node(nodes, node)[1]), training.classes[np.uint64(row)]])
+    return np.int64(losses[np.uint64(-link_of(nodes, node)), training.classes[np.uint64(row)]])
 
 
 @register_jitable
@@ -57,7 +57,7 @@ def _judge_rows(
             swaps[n_detours], owners[n_detours] = swap, walker
             n_detours += other != child
             places[walker], active[n_moving] = child, walker
-            n_moving += read_node(nodes, child)[1] > 0
+            n_moving += link_of(nodes, child) > 0
         n_active = n_moving
         descend(nodes, codes, n_detours, detours, True)
         for i in range(n_detours):

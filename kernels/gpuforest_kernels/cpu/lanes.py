@@ -15,23 +15,25 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from ..splits import as_float32
 
 WIDTH = 16
+BYTE_WIDTH = 64  # a vector of bytes has more lanes
 _INT32 = ir.IntType(32)
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, width: int | None = None) -> None:
+        self.dtype, self.width = dtype, width or (BYTE_WIDTH if dtype == types.uint8 else WIDTH)
+        super().__init__(f"Lanes({dtype}, {self.width})")
 
 
 @register_model(Lanes)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), WIDTH))
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.width))
 
 
 def _indices(values: Any) -> ir.Constant:
-    return ir.Constant(ir.VectorType(_INT32, WIDTH), list(values))
+    values = list(values)
+    return ir.Constant(ir.VectorType(_INT32, len(values)), values)
 
 
 def _repeat(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
@@ -39,7 +41,7 @@ def _repeat(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) ->
         return value
     blank = ir.Constant(context.get_value_type(lanes), ir.Undefined)
     first = builder.insert_element(blank, context.cast(builder, value, given, lanes.dtype), _INT32(0))
-    return builder.shuffle_vector(first, blank, _indices([0] * WIDTH))
+    return builder.shuffle_vector(first, blank, _indices([0] * lanes.width))
 
 
 def _define(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
@@ -50,7 +52,7 @@ def _define(function: Any, emit: Callable[..., Any], compares: bool = False) -> 
     def _(context: Any) -> Any:
         def typer(left, right):  # type: ignore[no-untyped-def]  # numba compares signatures
             if isinstance(vector_type(left, right), Lanes):
-                return Lanes(types.boolean) if compares else vector_type(left, right)
+                return Lanes(types.boolean, vector_type(left, right).width) if compares else vector_type(left, right)
 
         return typer
 
@@ -60,15 +62,20 @@ def _define(function: Any, emit: Callable[..., Any], compares: bool = False) -> 
     def _(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lanes = vector_type(*signature.args)
         pair = [_repeat(context, builder, *each, lanes) for each in zip(args, signature.args, strict=True)]
-        return emit(builder, isinstance(lanes.dtype, types.Float), *pair)
+        return emit(builder, lanes.dtype, *pair)
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:
-    return lambda builder, real, left, right: getattr(builder, "f" * real + name)(left, right)
+    return lambda builder, dtype, *pair: getattr(builder, "f" * isinstance(dtype, types.Float) + name)(*pair)
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
-    return lambda builder, real, *pair: (builder.fcmp_ordered if real else builder.icmp_signed)(symbol, *pair)
+    def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+        if isinstance(dtype, types.Float):
+            return builder.fcmp_ordered(symbol, left, right)
+        return (builder.icmp_signed if dtype.signed else builder.icmp_unsigned)(symbol, left, right)
+
+    return emit
 
 
 for _function, _name in {
@@ -93,22 +100,6 @@ def _(context: Any) -> Any:
 @lower_builtin(as_float32, Lanes)
 def _(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.sitofp(args[0], context.get_value_type(signature.return_type))
-
-
-@intrinsic
-def pointer(typing: Any, array: Any) -> Any:
-    """The first element of a contiguous array. Unlike an array, it spends nothing on negative indices."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.make_array(array)(context, builder, args[0]).data
-
-    return types.CPointer(array.dtype)(array), emit
-
-
-@intrinsic
-def advance(typing: Any, start: Any, count: Any) -> Any:
-    """A pointer `count` elements further on."""
-    return start(start, types.int64), lambda context, builder, _, args: builder.gep(args[0], args[1:])
 
 
 def _vector_address(context: Any, builder: Any, lanes: Lanes, args: Any) -> Any:
@@ -166,18 +157,6 @@ def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
-def pick(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
-    """`chosen if condition else otherwise` for int64s, which the compiler may not turn into a branch."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        result = builder.select(*args)
-        result.set_metadata("unpredictable", builder.module.add_metadata([]))
-        return result
-
-    return types.int64(types.boolean, types.int64, types.int64), emit
-
-
-@intrinsic
 def running_sum(typing: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value, zeros = args[0], ir.Constant(args[0].type, None)
@@ -200,10 +179,10 @@ def _reduction(symbol: str) -> Any:
     @intrinsic
     def reduce(typing: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            value, real = args[0], isinstance(vector.dtype, types.Float)
+            value = args[0]
             for span in (8, 4, 2, 1):
                 other = builder.shuffle_vector(value, value, _indices(i ^ span for i in range(WIDTH)))
-                value = builder.select(_comparison(symbol)(builder, real, value, other), value, other)
+                value = builder.select(_comparison(symbol)(builder, vector.dtype, value, other), value, other)
             return builder.extract_element(value, _INT32(0))
 
         return vector.dtype(vector), emit

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..draws import derive
-from ..nodes import FEATURE_SHIFT, LINK, TEST, read_node
+from ..nodes import FEATURE_SHIFT, LEAF_TEST, make_node, read_node
 from ..records import Array, Grown
 from .compiling import kernel
 
@@ -14,19 +14,19 @@ def pack_trees(grown: Grown, nodes: Array, leaf_counts: Array) -> None:
     n_nodes, n_leaves = 0, 0
     for slot in range(len(grown.n_leaves)):
         source = grown.nodes[slot]
-        # The output is also the queue: a waiting node's link holds its place in the source.
+        # The output is also the queue: a waiting node is its place in the source.
         node = n_nodes
-        nodes[node, LINK] = 0
+        nodes[node] = 0
         n_nodes += 1
         while node < n_nodes:
-            place = np.int64(nodes[node, LINK])
-            nodes[node, TEST], link = read_node(source, place)
+            place = nodes[node]
+            test, link = read_node(source, place)
             if link > 0:
-                nodes[node, LINK] = n_nodes - node
-                nodes[n_nodes, LINK], nodes[n_nodes + 1, LINK] = place + link, place + link + 1
+                nodes[node] = make_node(test, n_nodes - node)
+                nodes[n_nodes], nodes[n_nodes + 1] = place + link, place + link + 1
                 n_nodes += 2
             else:
-                nodes[node, LINK] = -n_leaves
+                nodes[node] = make_node(test, -n_leaves)
                 for j in range(leaf_counts.shape[1]):
                     leaf_counts[n_leaves, j] = grown.leaf_counts[slot, -link, j]
                 n_leaves += 1
@@ -66,11 +66,23 @@ def merge_equal_rows(rows: Array, table: Array, new_numbers: Array) -> int:
 @kernel
 def renumber_leaves(nodes: Array, new_numbers: Array) -> None:
     for node in range(len(nodes)):
-        link = nodes[node, LINK]
-        nodes[node, LINK] = max(link, 0) - new_numbers[np.uint64(max(-link, 0))] * (link <= 0)
+        test, link = read_node(nodes, node)
+        nodes[node] = make_node(test, max(link, 0) - new_numbers[np.uint64(max(-link, 0))] * (link <= 0))
 
 
 @kernel
 def count_splits(nodes: Array, counts: Array) -> None:
     for node in range(len(nodes)):
-        counts[np.uint32(nodes[node, TEST] >> FEATURE_SHIFT)] += nodes[node, LINK] > 0
+        test, link = read_node(nodes, node)
+        counts[np.uint64(test >> FEATURE_SHIFT)] += link > 0
+
+
+@kernel
+def are_sound(nodes: Array, n_features: int, n_leaves: int) -> bool:
+    """Whether every link leads forward to two nodes or names a leaf, and every test reads a feature."""
+    sound = True
+    for node in range(len(nodes)):
+        test, link = read_node(nodes, node)
+        is_split = (link > 0) & (node + link + 1 < len(nodes)) & (test >> FEATURE_SHIFT < n_features)
+        sound &= is_split | ((link <= 0) & (-link < n_leaves) & (test == LEAF_TEST))
+    return sound

@@ -1,21 +1,24 @@
 """The working memory of one CPU thread."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ..records import N_CODES, Array
+from .lanes import WIDTH
 
 FEW_ROWS = 64  # the most rows that the search without histograms takes
-GROUP = 8  # features whose codes are gathered together
+GROUP = 4  # features that share a pass over a node's rows
 WALKERS = 1024  # rows that walk down a tree together
+TOP_NODES = 256  # as many as a byte can number
 STACK_FIELDS = 6
 
 
 class Scratch(NamedTuple):
     unit_counts: Array  # int32 (units,)
     oob_rows: Array  # uint32 (rows + 1,)
-    rows: Array  # uint32 (2, most leaves + 1): a node reads one half, and writes its children to the other
+    rows: Array  # uint32 (2, most leaves + WIDTH): a node reads one half, and writes its children to the other
     totals: Array  # int64, like `rows`
     stack: Array  # int64 (most leaves, STACK_FIELDS): nodes that wait to be split
     leaf_totals: Array  # int64 (most leaves,)
@@ -24,16 +27,18 @@ class Scratch(NamedTuple):
     few_totals: Array  # int32 (FEW_ROWS,)
     walk: Array  # int64 (5, WALKERS + 8): see `walking.descend`
     detours: Array  # a second walk
+    top_nodes: Array  # int64 (TOP_NODES,)
+    top_places: Array  # uint8 (WALKERS,)
 
 
 def _aligned(shape: tuple[int, ...], dtype: type) -> Array:
     """Zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + 64, np.uint8)
     return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
-def make_walk() -> Array:
+def _make_walk() -> Array:
     return np.empty((5, WALKERS + 8), np.int64)  # the spare columns keep the rows in different cache sets
 
 
@@ -41,13 +46,15 @@ def make_scratch(n_rows: int, most_leaves: int) -> Scratch:
     return Scratch(
         unit_counts=np.empty(n_rows, np.int32),
         oob_rows=np.empty(n_rows + 1, np.uint32),
-        rows=np.empty((2, most_leaves + 1), np.uint32),
-        totals=np.empty((2, most_leaves + 1), np.int64),
+        rows=np.empty((2, most_leaves + WIDTH), np.uint32),
+        totals=np.empty((2, most_leaves + WIDTH), np.int64),
         stack=np.empty((most_leaves + 1, STACK_FIELDS), np.int64),
         leaf_totals=np.empty(most_leaves, np.int64),
         histograms=_aligned((GROUP, N_CODES), np.int64),
         few_codes=_aligned((GROUP, FEW_ROWS), np.int32),
         few_totals=_aligned((FEW_ROWS,), np.int32),
-        walk=make_walk(),
-        detours=make_walk(),
+        walk=_make_walk(),
+        detours=_make_walk(),
+        top_nodes=np.empty(TOP_NODES, np.int64),
+        top_places=_aligned((WALKERS,), np.uint8),
     )

@@ -9,11 +9,10 @@ from ..records import MISSING, N_CODES, Array, Codes, Training
 from ..splits import NO_CHOICE, count_of, make_choice, split_gain, sum_of
 from .lanes import (
     WIDTH,
-    advance,
     lane_numbers,
     largest,
     load,
-    pointer,
+    narrow,
     repeat,
     repeat_last,
     running_sum,
@@ -21,6 +20,7 @@ from .lanes import (
     store,
     where,
 )
+from .lowlevel import advance, keep_rolled, pointer
 from .scratch import FEW_ROWS, GROUP, Scratch
 
 FEW_DRAWS = 255  # up to here, a count and a sum fit in one int32
@@ -49,36 +49,77 @@ def _few_gains(left: Any, total: int) -> Any:
 
 
 @register_jitable
+def _columns(codes: Codes, node: Node, first: int) -> Any:
+    """Pointers to the codes of GROUP candidates. The last candidate fills any spare places."""
+    cells, stride, features, last = pointer(codes.cells), codes.feature_stride, node.features, node.n_features - 1
+    return (
+        advance(cells, features[first] * stride),
+        advance(cells, features[min(first + 1, last)] * stride),
+        advance(cells, features[min(first + 2, last)] * stride),
+        advance(cells, features[min(first + 3, last)] * stride),
+    )
+
+
+@register_jitable
+def _thresholds(gathered: Array, member: int, chunk: int) -> Any:
+    # Lanes past the last row hold old codes, which only repeat splits that other lanes try.
+    codes = load(gathered, member * FEW_ROWS + chunk)
+    return where(codes < MISSING, codes, MISSING - 1)
+
+
+@register_jitable
+def _add_if_left(left: Any, thresholds: Any, code: int, total: int) -> Any:
+    return where(code <= thresholds, left + total, left)
+
+
+@register_jitable
 def _search_few_rows(codes: Codes, training: Training, node: Node, scratch: Scratch, best: Any) -> Any:
     """Compare each row with each row's code. That is quadratic, but needs no sorting and no branches."""
-    cells, has_missing = pointer(codes.cells), pointer(training.has_missing)
-    totals, gathered = pointer(scratch.few_totals), pointer(scratch.few_codes)
-    for i in range(node.n_rows):
-        totals[i] = (sum_of(node.totals[i]) << 8) + count_of(node.totals[i])
+    has_missing, totals, gathered = (
+        pointer(training.has_missing),
+        pointer(scratch.few_totals),
+        pointer(scratch.few_codes),
+    )
+    for chunk in range(0, node.n_rows, WIDTH):
+        keep_rolled()
+        wide = load(node.totals, chunk)
+        store(totals, chunk, narrow(sum_of(wide)) * (FEW_DRAWS + 1) + narrow(count_of(wide)))
     for first in range(0, node.n_features, GROUP):
-        last = min(first + GROUP, node.n_features)
-        for slot in range(first, last):
-            column = advance(cells, node.features[slot] * codes.feature_stride)
-            row_codes = advance(gathered, (slot - first) * FEW_ROWS)
+        columns = _columns(codes, node, first)
+        for i in range(node.n_rows):
+            keep_rolled()
+            cell = np.int64(node.rows[i]) * codes.row_stride
+            for member in range(GROUP):
+                gathered[member * FEW_ROWS + i] = columns[member][cell]
+        for chunk in range(0, node.n_rows, WIDTH):
+            thresholds = (
+                _thresholds(gathered, 0, chunk),
+                _thresholds(gathered, 1, chunk),
+                _thresholds(gathered, 2, chunk),
+                _thresholds(gathered, 3, chunk),
+            )
+            nothing = repeat(np.int32(0))
+            lefts = nothing, nothing, nothing, nothing
             for i in range(node.n_rows):
-                row_codes[i] = column[np.int64(node.rows[i]) * codes.row_stride]
-        for slot in range(first, last):
-            row_codes = advance(gathered, (slot - first) * FEW_ROWS)
-            missing = 0
-            if has_missing[node.features[slot]]:
-                for i in range(node.n_rows):
-                    missing += totals[i] * (row_codes[i] == MISSING)
-            for chunk in range(0, node.n_rows, WIDTH):
-                # Lanes past the last row hold old codes, which only repeat splits that other lanes try.
-                thresholds = load(row_codes, chunk)
-                thresholds = where(thresholds < MISSING, thresholds, MISSING - 1)
-                left = repeat(np.int32(0))
-                for i in range(node.n_rows):
-                    left = where(row_codes[i] <= thresholds, left + totals[i], left)
-                best = _better(best, _few_gains(left, node.total), make_choice(slot, 0, thresholds))
-                if missing:
-                    gains = _few_gains(left + missing, node.total)
-                    best = _better(best, gains, make_choice(slot, 1, thresholds))
+                keep_rolled()
+                lefts = (
+                    _add_if_left(lefts[0], thresholds[0], gathered[i], totals[i]),
+                    _add_if_left(lefts[1], thresholds[1], gathered[FEW_ROWS + i], totals[i]),
+                    _add_if_left(lefts[2], thresholds[2], gathered[2 * FEW_ROWS + i], totals[i]),
+                    _add_if_left(lefts[3], thresholds[3], gathered[3 * FEW_ROWS + i], totals[i]),
+                )
+            for member in range(GROUP):
+                slot = first + member
+                if slot < node.n_features:
+                    left, choices = lefts[member], make_choice(slot, 0, thresholds[member])
+                    best = _better(best, _few_gains(left, node.total), choices)
+                    if has_missing[node.features[slot]]:
+                        missing = 0
+                        for i in range(node.n_rows):
+                            keep_rolled()
+                            missing += totals[i] * (gathered[member * FEW_ROWS + i] == MISSING)
+                        choices = make_choice(slot, 1, thresholds[member])
+                        best = _better(best, _few_gains(left + missing, node.total), choices)
     return best
 
 
@@ -89,20 +130,22 @@ def _many_gains(left: Any, total: int) -> Any:
 
 @register_jitable
 def _search_histograms(codes: Codes, training: Training, node: Node, scratch: Scratch, best: Any) -> Any:
-    cells, n_bins, histograms = pointer(codes.cells), pointer(training.n_bins), pointer(scratch.histograms)
+    n_bins, histograms = pointer(training.n_bins), pointer(scratch.histograms)
     for first in range(0, node.n_features, GROUP):
-        last = min(first + GROUP, node.n_features)
-        for slot in range(first, last):
-            column = advance(cells, node.features[slot] * codes.feature_stride)
-            histogram = advance(histograms, (slot - first) * N_CODES)
-            for i in range(node.n_rows):
-                histogram[np.int64(column[np.int64(node.rows[i]) * codes.row_stride])] += node.totals[i]
-        for slot in range(first, last):
+        columns, n_members = _columns(codes, node, first), min(GROUP, node.n_features - first)
+        for i in range(node.n_rows):
+            keep_rolled()
+            cell, total = np.int64(node.rows[i]) * codes.row_stride, node.totals[i]
+            for member in range(GROUP):
+                if member < n_members:
+                    histograms[member * N_CODES + np.int64(columns[member][cell])] += total
+        for slot in range(first, first + n_members):
             histogram = advance(histograms, (slot - first) * N_CODES)
             missing = histogram[MISSING]
             histogram[MISSING] = 0
             before = repeat(np.int64(0))
             for chunk in range(0, np.int64(n_bins[node.features[slot]]), WIDTH):
+                keep_rolled()
                 sums = running_sum(load(histogram, chunk))
                 store(histogram, chunk, 0)
                 left, before = before + sums, before + repeat_last(sums)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..draws import ROOT, derive, is_out_of_bag, row_count
-from ..nodes import FEATURE_SHIFT, LEAF_TEST, LINK, NO_SWAP, TEST, code_at, find_leaf, goes_right
+from ..nodes import FEATURE_SHIFT, LEAF_TEST, NO_SWAP, code_at, find_leaf, link_of, make_node, overshoot
 from ..records import KEEP, MEANS, MISSING, Array, Bagging, Batch, Codes, Grown, Growth, Training
 from ..splits import (
     class_share,
@@ -28,8 +28,8 @@ from .scratch import (
     BEST,
     CURSORS,
     END,
-    FIRST_RIGHT,
     KEY,
+    LEAST_OVERSHOOT,
     LEFT_TOTAL,
     OPEN,
     SAW_MISSING,
@@ -65,7 +65,7 @@ def _add_node(tree: Tree, node: int, start: int, end: int, total: int, key: int)
     state[node, START], state[node, END], state[node, TOTAL], state[node, KEY] = start, end, total, key
     state[node, OPEN] = state[node, BEST] = state[node, LEFT_TOTAL] = 0
     state[node, CURSORS] = state[node, SAW_MISSING] = 0
-    state[node, FIRST_RIGHT] = MISSING
+    state[node, LEAST_OVERSHOOT] = MISSING
     if end - start > tree.few_rows:
         tree.large[cuda.atomic.add(tree.counters, N_LARGE, 1)] = node
 
@@ -113,10 +113,11 @@ def _send_row(tree: Tree, codes: Codes, place: int, node: int) -> None:
     code = code_at(codes, row, trial >> FEATURE_SHIFT)
     if code == MISSING:
         state[node, SAW_MISSING] = 1
-    if goes_right(trial, code):
+    over = overshoot(trial, code)
+    if over >= 0:
         target = state[node, END] - 1 - (cuda.atomic.add(state, (node, CURSORS), 1 << 32) >> 32)
-        if code < state[node, FIRST_RIGHT]:
-            cuda.atomic.min(state, (node, FIRST_RIGHT), code)
+        if over < state[node, LEAST_OVERSHOOT]:
+            cuda.atomic.min(state, (node, LEAST_OVERSHOOT), over)
     else:
         target = state[node, START] + (cuda.atomic.add(state, (node, CURSORS), 1) & LOW_HALF)
         cuda.atomic.add(state, (node, LEFT_TOTAL), row_total)
@@ -128,14 +129,14 @@ def _close_node(tree: Tree, node: int) -> None:
     """Write a node as a leaf, or as a split with two new children."""
     state, nodes = tree.state, tree.nodes
     if not state[node, BEST]:
-        nodes[node, TEST], nodes[node, LINK] = LEAF_TEST, -cuda.atomic.add(tree.counters, N_LEAVES, 1)
+        nodes[node] = make_node(LEAF_TEST, -cuda.atomic.add(tree.counters, N_LEAVES, 1))
         return
     key, total, left = state[node, KEY], state[node, TOTAL], state[node, LEFT_TOTAL]
     middle = state[node, START] + (state[node, CURSORS] & LOW_HALF)
     child = np.int64(cuda.atomic.add(tree.counters, N_NODES, 2))
     saw_missing = state[node, SAW_MISSING] != 0
-    nodes[node, TEST] = final_test(state[node, TRIAL], key, state[node, FIRST_RIGHT], saw_missing, left, total)
-    nodes[node, LINK] = child - node
+    test = final_test(state[node, TRIAL], key, state[node, LEAST_OVERSHOOT], saw_missing, left, total)
+    nodes[node] = make_node(test, child - node)
     _add_node(tree, child, state[node, START], middle, left, derive(key, 0))
     _add_node(tree, child + 1, middle, state[node, END], total - left, derive(key, 1))
 
@@ -174,7 +175,7 @@ def _grow(tree: Tree, codes: Codes, growth: Growth, n_rows: int) -> None:
         for place in range(lane, n_rows, lanes):
             node = np.int64(owners[place])
             if node >= level_start and state[node, BEST]:
-                child = node + tree.nodes[node, LINK]
+                child = node + link_of(tree.nodes, node)
                 _settle(tree, growth, place, child + np.int64(place >= state[child, END]), depth)
         level_start, level_end = level_end, np.int64(tree.counters[N_NODES])
         cuda.syncthreads()
@@ -188,7 +189,7 @@ def _count_classes(tree: Tree, training: Training, n_rows: int, leaf_counts: Arr
             leaf_counts[leaf, j] = 0
     cuda.syncthreads()
     for place in range(lane, n_rows, lanes):
-        leaf, true_class = -tree.nodes[tree.owners[place], LINK], training.classes[tree.rows[place]]
+        leaf, true_class = -link_of(tree.nodes, tree.owners[place]), training.classes[tree.rows[place]]
         cuda.atomic.add(leaf_counts, (leaf, true_class), count_of(tree.totals[place]))
 
 
@@ -199,10 +200,10 @@ def _add_oob_rows(
     lane, lanes = cuda.threadIdx.x, cuda.blockDim.x
     leaf_values = tree.moved_totals
     for node in range(lane, tree.counters[N_NODES], lanes):
-        if tree.nodes[node, LINK] <= 0:
+        if link_of(tree.nodes, node) <= 0:
             total = tree.state[node, TOTAL]
             value = leaf_vote(total) if mode == MEANS else share_per_draw(count_of(total))
-            leaf_values[-tree.nodes[node, LINK]] = value
+            leaf_values[-link_of(tree.nodes, node)] = value
     cuda.syncthreads()
     for row in range(lane, codes.n_rows, lanes):
         if is_out_of_bag(bagging, unit_counts, row):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..draws import DONORS, derive, is_out_of_bag
-from ..nodes import NO_SWAP, find_leaf, read_node
+from ..nodes import NO_SWAP, find_leaf, link_of
 from ..permutation import Shuffle, row_factor, sample_spacing, step_and_detour
 from ..records import Array, Bagging, Codes, Training, Trees
 from .bagging import draw_bag
@@ -70,7 +70,7 @@ def add_importance(
             true_class, factor = training.classes[row], row_factor(training.weights[row], weight)
             own_loss = np.int64(losses[find_leaf(nodes, root, codes, row, NO_SWAP), true_class])
             node, seen = root, 0
-            while read_node(nodes, node)[1] > 0:
+            while link_of(nodes, node) > 0:
                 node, other, swap, seen = step_and_detour(shuffle, codes, place, node, seen)
                 if other != node:
                     loss = np.int64(losses[find_leaf(nodes, other, codes, row, swap), true_class])

@@ -9,7 +9,7 @@ from ..records import Array
 MAX_LANES = 256
 
 # The state of a node while its tree grows.
-START, END, TOTAL, KEY, OPEN, BEST, TRIAL, LEFT_TOTAL, CURSORS, FIRST_RIGHT, SAW_MISSING = range(11)
+START, END, TOTAL, KEY, OPEN, BEST, TRIAL, LEFT_TOTAL, CURSORS, LEAST_OVERSHOOT, SAW_MISSING = range(11)
 _FIELDS = 11
 
 
