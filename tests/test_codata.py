@@ -49,7 +49,7 @@ def test_the_weights_are_the_excess_over_gamma_and_only_those_features_are_used(
 
 @pytest.mark.filterwarnings("ignore::gpuforest.UnguidedWarning")
 def test_shuffled_codata_cost_next_to_nothing():
-    shuffles = (CODATA.sample(frac=1, random_state=seed).reset_index(drop=True) for seed in range(12))
+    shuffles = (CODATA.sample(frac=1, random_state=seed).reset_index(drop=True) for seed in range(30))
     models = [guided(codata).fit(X, Y) for codata in shuffles]
     assert np.mean([auc(model.base_forest_) - auc(model) for model in models]) < 0.01
 

@@ -70,6 +70,7 @@ class CoDataForestClassifier(Model):
         What the co-data model explains: split counts, or permutation importances.
     screening : "parametric", "permute_codata", "permute_outcome" or None
         The test that each source must pass at level `alpha`, with `n_permutations` where it permutes.
+        At least one must pass at `alpha` over the number of sources.
     backend, n_jobs, random_state, verbose
         If given, they replace those of `forest`.
     """
@@ -192,7 +193,10 @@ class CoDataForestClassifier(Model):
             observed = screening.statistics(sources, usage, self._family)
             reached = sum(self._by_chance(base, fitting, sources, rng) >= observed for _ in range(self.n_permutations))
             table["p_value"] = (1 + reached) / (1 + self.n_permutations)
-        table["kept"] = table["p_value"] <= self.alpha if self.screening else True
+        # Among several useless sources one often passes by luck, and guiding by it would drop features at random.
+        attainable = 0.0 if self.screening == "parametric" else 1 / (1 + self.n_permutations)
+        any_is_real = table["p_value"].min() <= max(self.alpha / len(sources), attainable)
+        table["kept"] = (table["p_value"] <= self.alpha) & any_is_real if self.screening else True
         return table
 
     def _by_chance(
