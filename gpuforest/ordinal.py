@@ -58,7 +58,7 @@ class OrdinalForestClassifier(BaseForest):
         Draw rows with replacement.
     max_samples : "auto", int, fraction or None
         Draws for each tree. None is n with replacement and 0.632 n without. "auto" is the same, with n
-        capped at 200,000.
+        capped at 1,000,000.
     feature_weights : sequence, {column: weight} or None
         Relative chances of being a candidate.
     always_split : list of columns or None
@@ -195,7 +195,13 @@ class OrdinalForestClassifier(BaseForest):
             self.class_widths_ = pilot.class_widths_
         settings = self._tune(fitting, sample, may_drop_widths=pilot is None)
         scale = naive_scale(data.n_classes) if self.class_widths_ is None else latent_scale(self.class_widths_)
-        forest = self._grow_forest(fitting, settings, fixed_point(*scale).scores)
+        scores = fixed_point(*scale).scores
+        if is_named(self.min_node_size, "auto"):
+            settings = [
+                tuning.small_enough(each, fitting.engine, fitting.recipes, data.rows, scores) for each in settings
+            ]
+        self.tree_settings_ = [setting._asdict() for setting in settings]
+        forest = self._grow_forest(fitting, settings, scores)
         predictor = Predictor(data.encoder, data.labels, forest, data.rows.class_shares(), *scale)
         seen, evidence = self._oob_evidence(fitting, predictor, with_votes=self.decision == "vote")
         if self.calibrate and len(seen):
@@ -241,10 +247,6 @@ class OrdinalForestClassifier(BaseForest):
             searched = self.class_widths_ if may_drop_widths and self.decision != "vote" else None
             if searched is not None and tuner.error(settings[0], searched) >= best["oob_rps"].iloc[0]:
                 self.class_widths_ = fitting.data.rows.class_shares()
-        if is_named(self.min_node_size, "auto"):
-            n_draws = fitting.recipes.bagging("final", fitting.data.rows).n_draws
-            settings = [tuning.scaled_up(setting, n_draws) for setting in settings]
-        self.tree_settings_ = [setting._asdict() for setting in settings]
         return settings
 
     def _objective(self, objective: Any) -> Objective:

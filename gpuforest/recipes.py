@@ -20,7 +20,7 @@ from .inputs.features import Schema
 from .seeds import Seeds
 
 SHARE_WITHOUT_REPLACEMENT = 0.632
-AUTO_MOST_DRAWS = 200_000
+AUTO_MOST_DRAWS = 1_000_000
 HEAVY = 1.5  # times the mean weight
 _NO_LIMIT = 1 << 30
 

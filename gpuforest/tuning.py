@@ -1,10 +1,12 @@
 """Chooses the tree settings, and checks the searched widths, by calibrated out-of-bag RPS."""
 
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .backends.device import slot_bytes
 from .backends.engine import Engine
 from .calibration import fit_calibration
 from .inputs.dataset import Rows
@@ -19,8 +21,7 @@ N_BLENDED = 3  # the final forest mixes this many of the best settings
 FEATURE_FACTORS = (0.5, 1, 2, 4)
 NODE_SIZES = (2, 5, 15, 40)
 SEARCH_NODE_SIZE = 5
-# Past this many draws a tree's tuned node size grows with them, which bounds the size of the model.
-SCALING_DRAWS = 40_000
+TREE_BYTES = 450_000  # a tuned node size is raised until a tree is about this small
 
 
 def search_setting(recipes: Recipes, max_features: Any, min_node_size: Any) -> Setting:
@@ -40,8 +41,15 @@ def grid(recipes: Recipes, max_features: Any, min_node_size: Any, n_rows: int) -
     return [Setting(count, size) for count in counts for size in sizes]
 
 
-def scaled_up(setting: Setting, n_draws: int) -> Setting:
-    return setting._replace(min_node_size=round(setting.min_node_size * max(1, n_draws / SCALING_DRAWS)))
+def small_enough(setting: Setting, engine: Engine, recipes: Recipes, rows: Rows, scores: np.ndarray) -> Setting:
+    """Raise the node size until a trial tree fits TREE_BYTES. That costs less accuracy than drawing fewer rows."""
+    while slot_bytes(len(rows), scores.shape[1]) > TREE_BYTES:
+        (tree,) = engine.grow(recipes.make("final", rows, setting, 1), scores, range(1))
+        excess = (tree.nodes.nbytes + tree.leaf_counts.nbytes) / TREE_BYTES
+        if excess <= 1:
+            break
+        setting = setting._replace(min_node_size=math.ceil(setting.min_node_size * 1.05 * excess**1.5))
+    return setting
 
 
 class Tuner:

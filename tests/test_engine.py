@@ -6,6 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, cohen_kappa_score, mean_absolute_error, recall_score
 
+import os
+import subprocess
+import sys
+
 import naive
 from gpuforest.backends.cpu import CpuDevice
 from gpuforest.backends.engine import put_trees, tally
@@ -169,3 +173,10 @@ def test_an_error_in_a_thread_reaches_the_caller_and_stops_the_rest():
     with pytest.raises(KeyboardInterrupt):
         CpuDevice(3).map(work, range(100_000))
     assert len(done) < 50_000
+
+
+def test_a_processor_without_wide_vectors_grows_the_same_trees(tmp_path):
+    script = "import problems; print(problems.Problem(n_rows=300, missing=0.1).load().forest().nodes.tolist())"
+    variables = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | variables, text=True)
+    assert printed == f"{Problem(n_rows=300, missing=0.1).load().forest().nodes.tolist()}\n"

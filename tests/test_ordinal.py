@@ -145,10 +145,11 @@ def test_given_settings_are_not_tuned():
 
 def test_a_large_table_is_tuned_on_a_sample_and_gets_capped_draws_and_larger_nodes(monkeypatch):
     monkeypatch.setattr("gpuforest.tuning.SAMPLE_ROWS", 300)
-    monkeypatch.setattr("gpuforest.tuning.SCALING_DRAWS", 100)
+    monkeypatch.setattr("gpuforest.tuning.TREE_BYTES", 500)
     monkeypatch.setattr("gpuforest.recipes.AUTO_MOST_DRAWS", 500)
-    model = default().fit(X_TEST, Y_TEST)
-    assert model.tree_settings_[0]["min_node_size"] == 5 * model.tuning_["min_node_size"][0]
+    model = default(max_features=3).fit(X_TEST, Y_TEST)
+    assert model.tree_settings_[0]["min_node_size"] > model.tuning_["min_node_size"][0]
+    assert model.predictor_.forest.nodes.nbytes < 500 * 300
     stumps = default(max_depth=1, n_estimators=1).fit(X_TEST, Y_TEST)
     assert stumps.predictor_.forest.leaf_counts.sum() == 500
     assert model.score(X, Y) > 0.55
