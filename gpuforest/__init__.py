@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from . import datasets, metrics
+from . import datasets, metrics, throughput
 from .backends import BackendUnavailableError
 from .codata.estimator import CoDataForestClassifier, UnguidedWarning
 from .evaluation import evaluate
@@ -24,6 +24,7 @@ __all__ = [
     "evaluate",
     "load",
     "metrics",
+    "throughput",
 ]
 
 

@@ -1,6 +1,7 @@
 """What the ordinal and the plain forest share."""
 
 import os
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -167,6 +168,12 @@ class BaseForest(Model):
         with fitting.engine.progress.stage("Out of bag", len(predictor.forest.roots)):
             totals = fitting.engine.tally_oob(predictor.forest, bagging, predictor.leaf_table(with_votes))
         seen = np.flatnonzero(totals.any(axis=1))
+        if len(seen) == 0:
+            warnings.warn(
+                "No row was ever out of bag, so there is no OOB score, calibration or importance. "
+                "Lower max_samples or grow more trees.",
+                stacklevel=4,
+            )
         return seen, Evidence.from_totals(totals[seen], fitting.data.n_classes, None)
 
     def _keep(self, fitting: Fitting, predictor: Predictor, seen: np.ndarray, oob_probabilities: np.ndarray) -> None:

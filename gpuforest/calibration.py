@@ -35,7 +35,8 @@ class Calibration:
 def fit_calibration(
     scores: np.ndarray, leaf_shares: np.ndarray, classes: np.ndarray, weights: np.ndarray, class_shares: np.ndarray
 ) -> Calibration:
-    classes, weights = classes.astype(np.int64), weights / weights.mean()
+    # Scaled to the effective number of rows, so that the penalties hold back a fit to a few heavy ones.
+    classes, weights = classes.astype(np.int64), weights * weights.sum() / (weights @ weights)
     slopes, thresholds = _fit_ordinal_model(scores, classes, weights, class_shares)
     terms = _log_terms(_ordinal_model(scores, slopes, thresholds), leaf_shares, class_shares)
     return Calibration(slopes, thresholds, _fit_powers(terms, classes, weights), class_shares)

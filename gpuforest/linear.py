@@ -87,27 +87,35 @@ def fit_linear_score(
     design *= stretch
     design *= np.sqrt(weights)[:, None]
     response = (targets[fitted] - weights @ targets[fitted]) * np.sqrt(weights)
-    by_fold = _cross_fit(design, response, folds[fitted]) * stretch
+    by_fold = _cross_fit(design, response, np.sqrt(weights), folds[fitted]) * stretch
     score = LinearScore(features, n_bins[features], np.rint(by_fold.mean(axis=0) * _COEFFICIENT_ONE).astype(np.int64))
     held_out = _weighted_sums(score, data.codes, np.rint(by_fold * _COEFFICIENT_ONE).astype(np.int64), folds)
     return score, held_out - ((by_fold - by_fold.mean(axis=0)) @ centre)[folds]
 
 
-def _cross_fit(design: np.ndarray, response: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """Coefficients (folds, features), each without one fold, at the penalty that predicts the folds best."""
+def _cross_fit(design: np.ndarray, response: np.ndarray, ones: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Coefficients (folds, features), each without one fold, at the penalty that predicts the folds best.
+
+    `ones` is the intercept's column. Each fit needs its own intercept: centring on all rows makes the rest sum
+    to minus the fold, from which a wide regression would recover the fold's outcomes.
+    """
     is_wide = design.shape[1] > design.shape[0]
-    gram, moments = (design @ design.T, response) if is_wide else (design.T @ design, response @ design)
+    gram = design @ design.T if is_wide else design.T @ design
     paths, errors = np.zeros((N_FOLDS, len(gram), len(PENALTIES))), np.zeros(len(PENALTIES))
     for fold, path in enumerate(paths):
         held = folds == fold
+        unit = np.where(held, 0, ones) / np.linalg.norm(ones[~held])
+        centred = np.where(held, 0, response) - unit * (unit @ response)
         if is_wide:
-            path[~held] = _ridge_path(gram[np.ix_(~held, ~held)], moments[~held])
-            predicted = gram[held] @ path
+            kept = gram - np.outer(unit, unit @ gram)
+            kept -= np.outer(kept @ unit, unit)
+            path[~held] = _ridge_path(kept[np.ix_(~held, ~held)], centred[~held])
         else:
-            own = design[held]
-            path[:] = _ridge_path(gram - own.T @ own, moments - response[held] @ own)
-            predicted = own @ path
-        errors += ((predicted - response[held, None]) ** 2).sum(axis=0)
+            own, mean = design[held], unit @ design
+            path[:] = _ridge_path(gram - own.T @ own - np.outer(mean, mean), centred @ design)
+        residuals = response[:, None] - (gram if is_wide else design) @ path
+        intercepts = unit @ residuals / (unit @ ones)
+        errors += ((residuals[held] - np.outer(ones[held], intercepts)) ** 2).sum(axis=0)
     best = paths[:, :, errors.argmin()]
     return best @ design if is_wide else best
 

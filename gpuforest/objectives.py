@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gpuforest_kernels.objectives import add_margins, confusion_value
 from gpuforest_kernels.records import COST, KAPPA, RPS, YOUDEN, Objective
 
 from .inputs import listed
+from .inputs.dataset import read_weights
 from .inputs.labels import Labels
 
 # Each name's kind, and the power of the distance between classes that it charges.
@@ -32,7 +34,7 @@ def make_objective(objective: Any, youden_weights: Any, labels: Labels, shares: 
     """The objective over the observed classes, whose shares are given. Distances count unused levels too."""
     positions = labels.positions
     if not isinstance(objective, str):
-        return Objective(COST, _cost_matrix(objective, len(labels.order))[np.ix_(positions, positions)])
+        return Objective(COST, _cost_matrix(objective, labels.order)[np.ix_(positions, positions)])
     if objective not in _NAMED:
         raise ValueError(f"objective must be one of {listed(OBJECTIVES)} or a cost matrix, not {objective!r}.")
     kind, power = _NAMED[objective]
@@ -44,7 +46,12 @@ def make_objective(objective: Any, youden_weights: Any, labels: Labels, shares: 
     return Objective(kind, np.sign(distances) * distances**power)
 
 
-def _cost_matrix(costs: Any, n_levels: int) -> np.ndarray:
+def _cost_matrix(costs: Any, order: np.ndarray) -> np.ndarray:
+    n_levels = len(order)
+    if isinstance(costs, pd.DataFrame) and not all(isinstance(axis, pd.RangeIndex) for axis in costs.axes):
+        if any(len(axis) != n_levels or set(axis) != set(order.tolist()) for axis in costs.axes):
+            raise ValueError(f"A labelled cost matrix needs one row and one column for each of {listed(order)}.")
+        costs = costs.reindex(index=order, columns=order)
     try:
         matrix = np.asarray(costs, dtype=np.float64)
     except (TypeError, ValueError):
@@ -66,10 +73,8 @@ def _class_weights(weights: Any, labels: Labels, shares: np.ndarray) -> np.ndarr
         raise ValueError(f"youden_weights must be 'equal', 'proportional' or {{label: weight}}, not {weights!r}.")
     if unknown := [label for label in weights if label not in labels.order.tolist()]:
         raise ValueError(f"youden_weights names {listed(unknown)}, but the classes are {listed(labels.order)}.")
-    values = np.array([weights.get(label, 0.0) for label in labels.observed.tolist()], np.float64)
-    if not (np.isfinite(values) & (values >= 0)).all() or not values.any():
-        raise ValueError("youden_weights must be finite and not negative, and positive for a class that occurs.")
-    return values / values.max()
+    given = [weights.get(label, 0.0) for label in labels.observed.tolist()]
+    return read_weights(given, "youden_weights", len(given), "class")
 
 
 def judge_classes(objective: Objective, true: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:

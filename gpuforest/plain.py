@@ -3,13 +3,13 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import accuracy_score
 
 from gpuforest_kernels.records import MAX_SCORE, SHARE_ONE
 
-from .arrays import answer_like, to_host
+from .arrays import answer_like
 from .base import BaseForest, Fitting
 from .inputs.dataset import Examples, read_examples
+from .metrics import micro_sensitivity
 from .objectives import brier_by_class
 from .parameters import FOREST_RULES, check_parameters
 from .predictor import Predictor
@@ -67,8 +67,7 @@ class ForestClassifier(BaseForest):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
-        predicted = to_host(self.predict(X))
-        return float(accuracy_score(to_host(y), predicted, sample_weight=to_host(sample_weight)))
+        return micro_sensitivity(y, self.predict(X), sample_weight=sample_weight)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Examples:
         check_parameters(self, FOREST_RULES)

@@ -113,7 +113,10 @@ def _weigh_draws(rows: Rows, n_units: int) -> tuple[np.ndarray, np.ndarray, floa
     """
     weights, unit_weights = rows.whole_weights(), np.zeros(n_units, np.int64)
     np.maximum.at(unit_weights, rows.units, weights)
-    chances = np.minimum(unit_weights, math.ceil(HEAVY * unit_weights.mean()))
+    limit = math.ceil(HEAVY * unit_weights.mean())
+    while (-(-weights // limit)).sum() > COUNT_MASK // 2:  # two draws of everything must fit in a total
+        limit *= 2
+    chances = np.minimum(unit_weights, limit)
     factors = weights * FACTOR_ONE // chances[rows.units]
     return np.cumsum(chances), factors if np.ptp(factors) else factors[:1], chances.sum() / unit_weights.sum()
 

@@ -36,6 +36,9 @@ class TopFeatureSelector(Saving, TransformerMixin, BaseEstimator):
         self.estimator_ = estimator.fit(X, y, sample_weight, groups)
         self.scores_ = estimator.split_counts_ if self.by == "splits" else estimator.feature_importances_
         self.n_features_in_ = len(self.scores_)
+        self.__dict__.pop("feature_names_in_", None)
+        if hasattr(estimator, "feature_names_in_"):
+            self.feature_names_in_ = estimator.feature_names_in_
         return self
 
     def get_support(self, indices: bool = False) -> np.ndarray:
@@ -46,7 +49,7 @@ class TopFeatureSelector(Saving, TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         kept = self.get_support(indices=True)
-        names = getattr(self.estimator_, "feature_names_in_", input_features)
+        names = getattr(self, "feature_names_in_", input_features)
         return np.array([f"x{j}" if names is None else names[j] for j in kept], dtype=object)
 
     def transform(self, X: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import datetime
 import hashlib
-import io
 import json
 import os
 import struct
@@ -96,13 +95,15 @@ def _describe(value: Any, arrays: list[np.ndarray]) -> Any:
     value = to_host(value)
     if isinstance(value, np.generic):
         value = value.item()
+    if value is pd.NA:
+        return None
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, np.random.RandomState | np.random.Generator):
         return None  # its state has moved on since the fit
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if isinstance(value, list | tuple | range | set | pd.Index | pd.api.extensions.ExtensionArray):
+    if isinstance(value, list | tuple | range | set | pd.Index | pd.arrays.NumpyExtensionArray):
         return each(value)
     if isinstance(value, dict):
         return {"type": "dict", "keys": each(value), "values": each(value.values())}
@@ -114,10 +115,15 @@ def _describe(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, pd.Series):
         return {"type": "series", "name": each([value.name])[0], "frame": each([value.to_frame()])[0]}
     if isinstance(value, pd.DataFrame):
-        axes = [np.asarray(axis) for axis in value.axes]
-        cells = value.reset_index(drop=True).set_axis([str(j) for j in range(value.shape[1])], axis=1)
-        arrays.append(np.frombuffer(cells.to_parquet(compression=None), np.uint8))
-        return {"type": "frame", "axes": each(axes), "names": each(axis.name for axis in value.axes)}
+        columns, axes = [_column_cells(column) for _, column in value.items()], map(np.asarray, value.axes)
+        return {
+            "type": "frame",
+            "columns": each(columns),
+            "axes": each(axes),
+            "names": each(a.name for a in value.axes),
+        }
+    if isinstance(value, pd.Categorical):
+        return {"type": "categorical", "values": each([value.codes, value.categories, bool(value.ordered)])}
     if isinstance(value, pd.Interval):
         return {"type": "interval", "values": each([value.left, value.right, value.closed])}
     if isinstance(value, datetime.date):
@@ -132,6 +138,12 @@ def _describe(value: Any, arrays: list[np.ndarray]) -> Any:
             "fitted": named(fitted_attributes(value)),
         }
     raise ValueError(f"A model file cannot hold a {name}. Use numbers or text for labels, and lists for parameters.")
+
+
+def _column_cells(column: pd.Series) -> Any:
+    if isinstance(column.dtype, np.dtype | pd.CategoricalDtype):
+        return column.values
+    return column.to_numpy(object, na_value=None)
 
 
 def _rebuild(description: Any, stream: Any) -> Any:
@@ -155,8 +167,10 @@ def _rebuild(description: Any, stream: Any) -> Any:
             return _next_array(stream)
         case "series":
             return part("frame").iloc[:, 0].rename(part("name"))
+        case "categorical":
+            return pd.Categorical.from_codes(*part("values"))
         case "frame":
-            frame = pd.read_parquet(io.BytesIO(_next_array(stream)))
+            frame = pd.DataFrame(dict(enumerate(part("columns"))))
             frame.index, frame.columns = part("axes")
             return frame.rename_axis(**dict(zip(("index", "columns"), part("names"), strict=True)))
         case "interval":

@@ -95,6 +95,17 @@ def test_only_permuting_the_outcome_exposes_codata_that_track_the_number_of_valu
     assert guided(screening="permute_outcome", n_permutations=19).fit(X, Y).screening_.loc["pval", "p_value"] == 0.05
 
 
+@pytest.mark.filterwarnings("ignore::gpuforest.UnguidedWarning")
+def test_the_outcome_is_permuted_between_groups_that_share_it():
+    groups, marks, passed = np.arange(72) // 6, np.arange(100) < 50, []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(72, 100)) + 3 * marks * rng.normal(size=(12, 100))[groups]
+        model = guided(marks, screening="permute_outcome", n_permutations=19).fit(X, groups % 2, groups=groups)
+        passed.append(model.screening_["kept"].all())
+    assert sum(passed) <= 1
+
+
 def test_codata_are_matched_by_name():
     names = [f"gene{j}" for j in range(2000)]
     frame, named = pd.DataFrame(X, columns=names), CODATA.set_axis(names)

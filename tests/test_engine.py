@@ -1,14 +1,14 @@
 """The CPU kernels against the naive reference."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, cohen_kappa_score, mean_absolute_error, recall_score
-
-import os
-import subprocess
-import sys
 
 import naive
 from gpuforest.backends.cpu import CpuDevice

@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_val_predict
 from gpuforest import ForestClassifier, OrdinalForestClassifier, metrics
 from gpuforest.backends.cpu import CpuDevice
 from gpuforest.datasets import make_ordinal
-from gpuforest.inputs.copies import find_originals
+from gpuforest.inputs.copies import find_copies
 from gpuforest.inputs.encoder import as_matrix, fit_encoder
 from gpuforest.inputs.features import read_features
 
@@ -163,6 +163,13 @@ def test_informative_levels_do_almost_as_well_as_their_true_effects_without_leak
         (GRADES[Y], GRADES),
         (GRADES[Y].tolist(), GRADES.tolist()),
         (pd.Series(pd.Categorical(GRADES[Y], GRADES, ordered=True)), None),
+        (
+            pd.Series(
+                pa.array(pd.Categorical(GRADES[Y], GRADES, ordered=True)),
+                dtype=pd.ArrowDtype(pa.dictionary(pa.int8(), pa.large_string(), True)),
+            ),
+            None,
+        ),
         (pl.Series(GRADES[Y], dtype=pl.Enum(GRADES.tolist())), None),
     ],
 )
@@ -209,6 +216,8 @@ def test_recoded_labels_are_not_guessed_back():
         ((X[:, 0], Y), "Reshape your data"),
         ((pd.DataFrame(X, columns=list("abca")), Y), "several columns named 'a'"),
         ((pd.DataFrame({"dose": ["?", *X[1:, 0].astype(str)]}), Y), r"'dose' holds numbers, but also '\?'"),
+        ((pd.DataFrame({"dose": np.array(["1", "10", "?"])[Y]}), Y), "holds numbers, but also"),
+        ((X, Y, None, np.zeros((150, 2))), "groups should be a 1d array"),
         ((np.zeros((600, 1)), np.arange(600) // 2), "300 classes in y, and the limit is 255"),
         ((np.broadcast_to(0.0, (6_000_000, 1)), Y), "limit is 5,500,000"),
         ((np.broadcast_to(0.0, (2, 5_000_000)), Y), "limit is 4,000,000"),
@@ -225,18 +234,41 @@ def test_the_plain_forest_needs_no_order():
 
 
 def n_distinct(X, y):
-    originals = find_originals(read_features(X), np.asarray(y, np.uint8))
-    return len(y) if originals is None else len(set(originals))
+    copies = find_copies(read_features(X), np.asarray(y, np.uint8))
+    return len(y) if copies is None else len(set(copies.units))
 
 
 def test_copies_are_told_from_the_repeats_of_a_discrete_table():
     rng = np.random.default_rng(0)
     discrete = rng.integers(4, size=(500, 4))
     exact, noisy = discrete.sum(axis=1) // 4, (discrete.sum(axis=1) + rng.integers(3, size=500)) // 4
-    rated_often = np.repeat(X[:40], rng.integers(5, 20, size=40), axis=0)
+    rated_often = np.repeat(rng.integers(10, size=(40, 4)), rng.integers(5, 20, size=40), axis=0)
     some = np.append(np.arange(150), np.arange(30))
     assert n_distinct(X[some], Y[some]) == 150
     assert n_distinct(discrete, exact) == n_distinct(discrete, noisy) == 500
     assert n_distinct(np.tile(discrete, (3, 1)), np.tile(noisy, 3)) == 500
     assert n_distinct(rated_often, rng.integers(3, size=len(rated_often))) == len(rated_often)
     assert n_distinct(Y[:, None], Y) == 150
+    assert n_distinct(np.tile(X[:20], (30, 1)), np.tile(Y[:20], 30)) == 20
+    assert n_distinct(np.tile(X, (3, 1)), rng.integers(3, size=450)) == 150
+    assert n_distinct(np.tile(discrete, (4, 1))[:1503], np.tile(noisy, 4)[:1503]) == 500
+    category = rng.integers(50, size=300)
+    assert n_distinct(category[:, None], category % 3) == n_distinct(np.eye(50)[category], category % 3) == 300
+
+
+@pytest.mark.parametrize("rows_per_name", [1, 2])
+def test_names_that_follow_a_sorted_file_do_not_leak(rows_per_name):
+    order = np.argsort(Y, kind="stable")
+    frame = pd.DataFrame(X[order]).assign(name=[f"id{i // rows_per_name:04}" for i in range(150)])
+    groups = np.arange(150) // rows_per_name
+    with_names = quick(n_estimators=300).fit(frame, Y[order], groups=groups)
+    assert with_names.oob_score_ < quick(n_estimators=300).fit(X[order], Y[order], groups=groups).oob_score_ + 0.05
+
+
+@pytest.mark.parametrize(
+    ("levels", "later"),
+    [([False, True], [0, 1]), (["01", "02"], [1, 2]), (np.float32([0.1, 0.2]), [0.1, 0.2])],
+)
+def test_levels_match_after_a_reader_changed_their_type(levels, later):
+    model = quick().fit(pd.DataFrame({"code": pd.Categorical(np.array(levels)[Y % 2])}), Y % 2)
+    assert model.predict(pd.DataFrame({"code": later})).tolist() == [0, 1]

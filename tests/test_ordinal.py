@@ -215,6 +215,29 @@ def test_heavy_rows_still_get_out_of_bag_and_calibrate():
     assert model.score(X[1000:], y[1000:], balanced[1000:]) > 0.75
 
 
+@pytest.mark.parametrize(("n_rows", "n_groups"), [(20, 20), (100, 8)])
+def test_the_linear_score_does_not_leak_on_wide_noise(n_rows, n_groups):
+    groups = np.arange(n_rows) % n_groups
+    tables = (np.random.default_rng(seed).normal(size=(n_rows, 500)) for seed in range(5))
+    assert np.mean([default().fit(noise, groups % 4, groups=groups).oob_score_ for noise in tables]) < 0.15
+
+
+def test_one_huge_heavy_group_leaves_no_bag_empty():
+    groups = np.append(np.zeros(20_000, int), np.arange(1, 5001))
+    X, y = make_ordinal(25_000, n_features=3, random_state=0)
+    model = published(search="none", n_estimators=10, max_depth=2).fit(X, y, np.where(groups, 1e-4, 1), groups)
+    assert np.isfinite(model.predict_proba(X[:5])).all()
+
+
+def test_a_labelled_cost_matrix_is_read_by_its_labels(model):
+    costs = pd.DataFrame(np.random.default_rng(0).random((4, 4)) * (1 - np.eye(4)))
+    np.testing.assert_array_equal(
+        model.predict(X, objective=costs.loc[[2, 0, 3, 1], [1, 3, 0, 2]]), model.predict(X, objective=costs.to_numpy())
+    )
+    with pytest.raises(ValueError, match="labelled cost matrix"):
+        model.predict(X, objective=costs.add_prefix("class"))
+
+
 def test_groups_keep_near_copies_from_flattering_the_oob_score():
     rng = np.random.default_rng(0)
     noisy = np.tile(X[:100], (3, 1)) + rng.normal(scale=0.01, size=(300, 8))
@@ -260,6 +283,7 @@ def test_the_default_is_safe_on_hard_cases(name):
     assert abs(np.mean(gaps)) < 0.12
 
 
+@pytest.mark.filterwarnings("ignore:No row was ever out of bag")
 @pytest.mark.parametrize("make", [published, default])
 @pytest.mark.parametrize(
     ("X", "y", "overrides"),

@@ -26,14 +26,15 @@ def expected_failures(estimator):
     failures = {f"check_sample_weight_equivalence_on_{kind}_data": bootstrap for kind in ("dense", "sparse")}
     if isinstance(estimator, OrdinalForestClassifier):
         failures["check_classifiers_classes"] = "three text labels with no order are an error"
-        if estimator.decision == "vote":
-            failures["check_classifiers_train"] = "the vote is not always the likeliest class"
+        if estimator.objective != "accuracy":
+            failures["check_classifiers_train"] = "the class that serves the objective is not always the likeliest"
     return failures
 
 
 @parametrize_with_checks(
     [
         OrdinalForestClassifier(objective="accuracy", min_node_size=2, **SMALL),
+        OrdinalForestClassifier(max_features=2, min_node_size=2, **SMALL),
         OrdinalForestClassifier.published(**SMALL),
         ForestClassifier(n_estimators=40, random_state=0),
         TopFeatureSelector(ForestClassifier(n_estimators=20, random_state=0), k=2),

@@ -52,6 +52,8 @@ def assert_equal(found, expected):
         (ForestClassifier(n_estimators=5), [datetime.date(2020, 1, 1 + k) for k in Y]),
         (ForestClassifier(n_estimators=5), Y > 0),
         (CoDataForestClassifier(CODATA, forest=OrdinalForestClassifier(**SMALL), screening=None, gamma=[0, 1]), Y),
+        (CoDataForestClassifier(CODATA.assign(site=[1, 2, "X"] * 4, band=pd.cut(range(12), 3)), screening=None), Y),
+        (OrdinalForestClassifier(**SMALL), np.datetime64("2020-01-01", "ns") + Y * np.timedelta64(1, "D")),
         (TopFeatureSelector(ForestClassifier(n_estimators=5), k=3), Y),
     ],
 )

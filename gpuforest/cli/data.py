@@ -157,7 +157,7 @@ def _as_in_training(column: pd.Series, levels: list[str]) -> pd.Series:
     known = {normalize("NFC", level): level for level in levels}
     found = {text: known.get(normalize("NFC", text)) for text in set(column.dropna().unique()) - set(levels)}
     if unseen := sorted(text for text, level in found.items() if level is None):
-        message = f"Column {column.name!r} has {listed(unseen)}, which the model never saw and reads as missing."
+        message = f"Column {column.name!r} has {listed(unseen)}, which the model does not know and reads as missing."
         warnings.warn(message, stacklevel=2)
     return column.astype(object).map(lambda text: found.get(text, text)) if len(found) > len(unseen) else column
 

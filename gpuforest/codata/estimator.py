@@ -203,8 +203,7 @@ class CoDataForestClassifier(Model):
         self, base: BaseForest, fitting: Fitting, sources: list[Source], rng: np.random.Generator
     ) -> np.ndarray:
         """The sources' evidence from a base forest on a shuffled outcome."""
-        rows = fitting.data.rows
-        shuffled = fitting.on(replace(fitting.data, rows=replace(rows, classes=rng.permutation(rows.classes))))
+        shuffled = fitting.on(replace(fitting.data, rows=fitting.data.rows.shuffled(rng)))
         shuffled = replace(shuffled, recipes=replace(shuffled.recipes, seeds=Seeds(rng)))
         forest = base._blank()._grow(shuffled, pilot=base)
         if self.usage == "importance":

@@ -5,10 +5,13 @@ So a training row gets its level's rank as the *other* folds see it. A column th
 an order that has nothing to do with the outcome, and so cannot overfit more than any number.
 """
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.special import fdtrc
 
 from gpuforest_kernels.records import Array
@@ -30,12 +33,30 @@ class Ranking:
 
     @cached_property
     def _rank_of(self) -> dict[str, float]:
-        return dict(zip(self.names, self.ranks.tolist(), strict=True))
+        """By name, and by the number that a name spells if no other does."""
+        by_name = dict(zip(self.names, self.ranks.tolist(), strict=True))
+        spellings = Counter(map(_as_number, self.names))
+        return {_as_number(name): rank for name, rank in by_name.items() if spellings[_as_number(name)] == 1} | by_name
+
+    def ranks_of(self, names: Iterable[str]) -> np.ndarray:
+        """NaN for an unseen level."""
+        return np.array([self._rank_of.get(name, self._rank_of.get(_as_number(name), np.nan)) for name in names])
 
     def apply(self, column: Array, levels: Levels) -> Array:
-        """Ranks for numbers into `levels`. An unseen level is missing."""
-        ranks = np.array([self._rank_of.get(name, np.nan) for name in levels.names] + [np.nan])
+        """Ranks for numbers into `levels`."""
+        ranks = np.append(self.ranks_of(levels.names), np.nan)
         return namespace(column).asarray(ranks)[_level_numbers(column, len(levels.names))]
+
+
+def _as_number(name: str) -> str:
+    """One spelling for True, 1 and 01, and for a fraction in either precision: readers turn one into another."""
+    try:
+        value = float({"True": 1, "False": 0}.get(name, name))
+    except ValueError:
+        return name
+    return (
+        str(int(value)) if value.is_integer() and abs(value) < 2**53 else f"{value:.6g}" if abs(value) < 1e3 else name
+    )
 
 
 def _level_numbers(column: Array, n_levels: int) -> Array:
@@ -58,12 +79,19 @@ def rank_levels(column: Array, levels: Levels, targets: np.ndarray, folds: np.nd
         return to_host(sums).reshape(-1, N_FOLDS)[:-1]
 
     counts = by_level_and_fold(np.ones(len(folds)))
-    seen = np.flatnonzero(counts.sum(axis=1))
+    sizes = counts.sum(axis=1)
+    # Among many levels, one with a single row is an identifier, and counts as missing like any new one.
+    seen = np.flatnonzero(sizes > (np.count_nonzero(sizes) > FEW_LEVELS))
+    # Not alphabetical: names are often numbered in the order of a file that is sorted by class.
+    seen = seen[np.argsort(pd.util.hash_array(np.array(levels.names, dtype=object)[seen]))]
     ranks = np.tile(np.arange(len(seen), dtype=np.float64)[:, None], N_FOLDS + 1)
     if len(seen) > FEW_LEVELS:
         counts, best = counts[seen], SIGNIFICANCE / len(targets)
         for target in targets:
-            sums, squares = (by_level_and_fold(target)[seen], by_level_and_fold(target.astype(np.int64) ** 2).sum())
+            sums, squares = (
+                by_level_and_fold(target)[seen],
+                by_level_and_fold(target.astype(np.int64) ** 2)[seen].sum(),
+            )
             p_value, prior_rows = _variance_analysis(counts.sum(axis=1), sums.sum(axis=1), squares)
             if p_value < best:
                 best, ranks = p_value, _ranks_without_each_fold(counts, sums, prior_rows)

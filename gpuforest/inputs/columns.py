@@ -14,6 +14,7 @@ from ..arrays import library_of, namespace, to_host
 from . import listed
 
 NUMBER, DATE, TEXT = "number", "date", "text"
+_GAP_MARKS = ("", "?", ".", "-", "NA", "N/A", "NAN", "NULL")
 
 
 class Levels(NamedTuple):
@@ -97,7 +98,8 @@ def _find_kind(distinct: pd.Index, name: Any) -> str:
     words = distinct[np.isnan(_parsed(distinct))]
     if len(words) == 0:
         return NUMBER
-    if len(distinct) >= 10 and len(words) <= len(distinct) / 5:
+    are_gaps = len(words) < len(distinct) - 1 and all(str(word).strip().upper() in _GAP_MARKS for word in words)
+    if are_gaps or (len(distinct) >= 10 and len(words) <= len(distinct) / 5):
         raise ValueError(
             f"Column {name!r} holds numbers, but also {listed(words)}. If those mean missing, convert it with "
             "pandas.to_numeric(column, errors='coerce'). If it holds categories, use astype('category')."

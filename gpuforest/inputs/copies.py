@@ -4,38 +4,60 @@ A copy in the bag gives its OOB twin away, which misleads every step that trusts
 a table of a few discrete columns repeats rows too, and there new data will repeat them as well.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from ..arrays import namespace, to_host
 from .features import Features
 
-AGREEMENT = 0.95  # the share of repeated feature vectors that must repeat the class too
-BEYOND_CHANCE = 10.0  # how much commoner than by chance the repeats must be
+# Repeats are copies if they are this much commoner than independent columns would make them,
+FAR_BEYOND_CHANCE = 1e4
+# or this much, and their classes agree this well (a kappa).
+BEYOND_CHANCE, AGREEMENT = 10.0, 0.8
+VECTORS_PER_CLASS = 2.5  # with fewer distinct rows, a table is a list of cases, all of which will come again
+STACKED_SHARE = 0.9
 _MIX = 0x2545F4914F6CDD1D
 
 
-def find_originals(features: Features, classes: np.ndarray) -> np.ndarray | None:
-    """For each row, the row that it is a copy of (or itself); None if there are no copies."""
-    n_rows = len(classes)
+class Copies(NamedTuple):
+    originals: np.ndarray  # for each row, the row that stands for it
+    units: np.ndarray  # rows that must be drawn together, such as copies whose labels differ
+
+
+def find_copies(features: Features, classes: np.ndarray) -> Copies | None:
     vectors = _number_vectors(features)
-    if vectors is None:
+    if vectors is None or vectors.max() + 1 < VECTORS_PER_CLASS * (int(classes.max()) + 1):
         return None
     _, firsts, kinds, counts = np.unique(
         vectors * 256 + classes, return_index=True, return_inverse=True, return_counts=True
     )
-    n_kinds, n_vectors = len(firsts), vectors.max() + 1
-    if n_kinds == n_rows or n_kinds < 2 * np.sqrt(n_rows):
-        return None
-    if n_rows - n_kinds >= AGREEMENT * (n_rows - n_vectors) and _is_beyond_chance(features, vectors):
-        return firsts[kinds]
-    repeats = np.gcd.reduce(counts)  # a discrete table that was stacked on itself
-    if repeats == 1:
+    repeated = _equal_pairs(np.bincount(vectors))
+    agreeing, by_chance = _equal_pairs(counts) / repeated, _equal_pairs(np.bincount(classes))
+    margin = BEYOND_CHANCE if agreeing - by_chance >= AGREEMENT * (1 - by_chance) else FAR_BEYOND_CHANCE
+    if repeated > margin * _chance_of_equal_rows(features, vectors):
+        return Copies(firsts[kinds], vectors)
+    return _unstack(kinds, counts)
+
+
+def _equal_pairs(counts: np.ndarray) -> float:
+    """The share of pairs that fall into the same one of some cells."""
+    return float((counts * (counts - 1.0)).sum() / counts.sum() / (counts.sum() - 1))
+
+
+def _unstack(kinds: np.ndarray, counts: np.ndarray) -> Copies | None:
+    """Undo the stacking of a discrete table on itself, which makes nearly all counts multiples of one number."""
+    n_rows, repeats = len(kinds), int(np.quantile(counts, 1 - STACKED_SHARE, method="higher"))
+    if np.mean(counts % repeats == 0) < STACKED_SHARE:
+        repeats = np.gcd.reduce(counts)
+    if repeats == 1 or len(counts) < 2 * np.sqrt(n_rows):
         return None
     by_kind, originals = np.argsort(kinds, kind="stable"), np.empty(n_rows, np.int64)
     places = np.arange(n_rows) - np.repeat(np.cumsum(counts) - counts, counts)
-    originals[by_kind] = by_kind[np.arange(n_rows) - places + places % np.repeat(counts // repeats, counts)]
-    return originals
+    n_kept = np.repeat(np.maximum(1, counts // repeats), counts)
+    originals[by_kind] = by_kind[np.arange(n_rows) - places + places % n_kept]
+    return Copies(originals, originals)
 
 
 def _bits(features: Features, span: range) -> np.ndarray:
@@ -59,16 +81,14 @@ def _number_vectors(features: Features) -> np.ndarray | None:
     return numbers
 
 
-def _is_beyond_chance(features: Features, vectors: np.ndarray) -> bool:
-    """Compare how often two rows are equal with how often independent columns would make them so."""
-    n_rows, counts = len(vectors), np.bincount(vectors).astype(np.float64)
-    observed = (counts * (counts - 1)).sum() / n_rows / (n_rows - 1)
-    first, second = np.random.default_rng(0).integers(n_rows, size=(2, min(20 * n_rows, 20_000)))
+def _chance_of_equal_rows(features: Features, vectors: np.ndarray) -> float:
+    """How often two rows would be equal if the columns were independent.
+
+    The most distinctive column is left out, as one column alone, such as a category, may well repeat.
+    """
+    first, second = np.random.default_rng(0).integers(len(vectors), size=(2, min(20 * len(vectors), 20_000)))
     differ = vectors[first] != vectors[second]
-    first, second, by_chance = first[differ], second[differ], 1.0
-    for span in features.spans():
-        bits = _bits(features, span)
-        by_chance *= to_host((bits[:, first] == bits[:, second]).mean(axis=1)).prod() if len(first) else 1.0
-        if observed > BEYOND_CHANCE * by_chance:
-            return True
-    return False
+    first, second = first[differ], second[differ]
+    blocks = (_bits(features, span) for span in features.spans())
+    n_equal = np.concatenate([to_host((bits[:, first] == bits[:, second]).sum(axis=1)) for bits in blocks])
+    return float(np.sort(n_equal / max(len(first), 1))[1:].prod())

@@ -12,7 +12,7 @@ from ..arrays import to_host
 from ..backends.device import Device, Table
 from ..limits import MAX_ROWS, check_size
 from .categories import N_FOLDS
-from .copies import find_originals
+from .copies import find_copies
 from .encoder import Encoder, as_matrix, fit_encoder
 from .features import Features, read_features
 from .labels import Labels, as_vector, read_labels
@@ -39,6 +39,20 @@ class Rows:
 
     def class_shares(self) -> np.ndarray:
         return np.bincount(self.classes, self.weights) / self.weights.sum()
+
+    def shuffled(self, rng: np.random.Generator) -> "Rows":
+        """With the classes permuted among the units if nearly each has one class, and else within each."""
+        by_unit, classes = np.zeros(self.units.max() + 1, np.uint8), np.empty_like(self.classes)
+        by_unit[self.units] = self.classes
+        if np.mean(by_unit[self.units] == self.classes) > 0.9:
+            # Whole units swap classes. The few odd rows swap among themselves, so that no class is lost.
+            is_odd = by_unit[self.units] != self.classes
+            classes = rng.permutation(by_unit)[self.units]
+            classes[is_odd] = rng.permutation(self.classes[is_odd])
+        else:
+            shuffled = np.lexsort((rng.random(len(self)), self.units))
+            classes[np.argsort(self.units, kind="stable")] = self.classes[shuffled]
+        return replace(self, classes=classes)
 
     def folds(self, n_folds: int, rng: np.random.Generator) -> np.ndarray:
         return rng.permutation(self.units.max() + 1)[self.units] % n_folds
@@ -125,9 +139,10 @@ def read_examples(
     kept = np.flatnonzero(weights)
     labels, classes = read_labels(values[kept], own_order if class_order is None else class_order, ordinal)
     features, rows = features.take(kept), Rows(classes, weights[kept], units[kept])
-    places = np.arange(len(kept))
-    originals = find_originals(features, classes) if merge_copies else None
-    distinct, places = np.unique(originals, return_inverse=True) if originals is not None else (places, places)
+    distinct = places = np.arange(len(kept))
+    if merge_copies and (copies := find_copies(features, classes)):
+        distinct, places = np.unique(copies.originals, return_inverse=True)
+        rows = replace(rows, units=copies.units) if groups is None else rows
     weights = np.bincount(places, rows.weights)
     rows = replace(rows.take(distinct), weights=weights / weights.max())
     if rows.units.max() == 0:

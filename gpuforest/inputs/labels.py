@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.utils.validation import column_or_1d
 
 from ..arrays import to_host
@@ -33,10 +34,14 @@ def as_vector(y: Any, name: str = "y") -> tuple[np.ndarray, Any]:
     y = to_host(y)
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
+    if isinstance(getattr(y, "dtype", None), pd.ArrowDtype):  # a dictionary becomes a categorical
+        y = pa.array(y).to_pandas()
     order = y.dtype.categories if getattr(getattr(y, "dtype", None), "ordered", False) else None
     # As an object array, a list keeps a NaN among its texts from becoming the text "nan".
     values = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
     if values.ndim != 1:
+        if values.shape[1:] != (1,):
+            raise ValueError(f"{name} should be a 1d array with one value for each row, but has shape {values.shape}.")
         values = column_or_1d(values, warn=True)
     if len(missing := np.flatnonzero(pd.isna(values))):
         raise ValueError(
@@ -48,6 +53,8 @@ def as_vector(y: Any, name: str = "y") -> tuple[np.ndarray, Any]:
 
 def _plain(values: np.ndarray, name: str) -> np.ndarray:
     """Give an object array of numbers a numeric type, and refuse a mix of numbers and text."""
+    if values.dtype.kind == "M":  # NumPy's dates turn into integers or datetimes, by their unit
+        return pd.Index(values).to_numpy(object)
     if values.dtype != object:
         return values
     kind = pd.api.types.infer_dtype(values)
@@ -61,7 +68,7 @@ def _plain(values: np.ndarray, name: str) -> np.ndarray:
 def resolve_order(found: np.ndarray, class_order: Any, needs_order: bool = True) -> np.ndarray:
     """All levels, lowest first, given the distinct labels that were found."""
     if class_order is None:
-        is_text = found.dtype.kind in "OUS"
+        is_text = isinstance(found[0], str | bytes)
         if is_text and needs_order and len(found) > 2:
             raise ValueError(
                 f"The labels {listed(found)} are text, so their order is unknown. Pass class_order=[...] with "

@@ -72,7 +72,7 @@ def probabilities_along(model: Any, X: Any, feature: str | int, *, ax: Axes | No
     values = values[np.isfinite(values)]
     if kind == TEXT:
         levels = np.array(features.levels[column].names, dtype=object)
-        is_known = np.isin(levels, forest.predictor_.encoder.rankings[column].names)
+        is_known = ~np.isnan(forest.predictor_.encoder.rankings[column].ranks_of(levels))
         values = values[is_known[values.astype(np.intp)]]
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) < 2:
