@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,8 @@ class CudaDevice:
         stream.synchronize()  # CuPy may have filled the arguments on another stream than numba's
         with cuda.gpus[self._card], warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Grid size")  # small jobs cannot fill the card
-            kernel[n_blocks, lanes](*(map_arrays(cuda.as_cuda_array, argument) for argument in arguments))
+            view = partial(cuda.as_cuda_array, sync=False)
+            kernel[n_blocks, lanes](*(map_arrays(view, argument) for argument in arguments))
             cuda.synchronize()
 
     def _grid(self, n_items: int, n_rows: int, bytes_per_block: int) -> tuple[int, int]:
