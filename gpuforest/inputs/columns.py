@@ -125,4 +125,4 @@ def _seconds(distinct: pd.Index, name: Any) -> np.ndarray:
         raise ValueError(
             f"Column {name!r} held dates in training, but now has {listed(others)}. Convert it with pandas.to_datetime."
         )
-    return dates.as_unit("us").asi8 / 1e6
+    return pd.DatetimeIndex(dates).as_unit("us").asi8 / 1e6
