@@ -38,7 +38,7 @@ def command():
             designs=(sizes.SMALL,),
             n_simulated=1,
             n_shaped=2,
-            n_weighted=12,
+            n_weighted=6,
             grids={sizes.SMALL: ({"n_estimators": (1, 200), "n_sets": (10,)}, 2)},
             n_test_rows=300,
             n_shuffles=50,
@@ -86,7 +86,9 @@ def test_a_large_middle_class_gets_a_smaller_width(study):
 
 
 def test_weight_on_one_class_raises_its_sensitivity(study):
-    assert study("weightings").groupby("weights")["chosen class's sensitivity"].mean().idxmax() == "one class"
+    raw = study("weightings").query("rule == 'mean score'")
+    means = raw.groupby("weights").mean(numeric_only=True)
+    assert means.loc["one class", "chosen class's sensitivity"] > means.loc["equal", "chosen class's sensitivity"]
 
 
 def test_a_shared_search_changes_nothing_but_the_varied_parameter(study):

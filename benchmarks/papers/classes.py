@@ -36,10 +36,14 @@ def run(size: Size, data: Path) -> Iterator[dict]:
 def report(raw: pd.DataFrame) -> Report:
     keys = ["shape", "classes", "seed"]
     gains = raw.groupby(keys, sort=False)[list(KAPPAS)].first()
-    outer = raw[(raw["class"] == 1) | (raw["class"] == raw["classes"])]
-    outer = outer.groupby(keys, sort=False)[["true", "estimated"]].sum()
+    offsets = (raw["class"] - (raw["classes"] + 1) / 2).abs()
+    places = {"middle": offsets < 1, "outer": offsets == (raw["classes"] - 1) / 2}
+    widths = [
+        raw[is_there].groupby(keys, sort=False)[["true", "estimated"]].mean().add_prefix(f"{place}, ")
+        for place, is_there in places.items()
+    ]
     tables = {
-        "the two outer classes' total width": summarise(outer, ["shape", "classes"]),
+        "the width of a class": summarise(pd.concat(widths, axis=1), ["shape", "classes"]),
         "published − naive": summarise(gains, "shape"),
         "published − naive, by number of classes": summarise(gains, ["shape", "classes"]),
     }

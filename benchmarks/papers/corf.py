@@ -127,5 +127,6 @@ def report_usage(raw: pd.DataFrame) -> Report:
     figure, axes = make_panels(["split counts against importance", "held-out AUC"], height=3.0, sharey=True)
     draw_estimates(axes[0], runs.iloc[:, :-1], "study", "correlation, or share of the features kept by either")
     draw_estimates(axes[1], runs.iloc[:, -1:], "study", "importance − splits")
+    axes[1].locator_params(axis="x", nbins=5)
     add_legend(figure, axes[0])
     return {"means over the seeds": summarise(runs, "study")}, figure

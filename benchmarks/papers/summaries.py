@@ -14,12 +14,9 @@ def estimate(values: pd.Series) -> str:
     return f"{values.mean():.3f} ± {values.sem():.3f}"
 
 
-def summarise(runs: pd.DataFrame, by: str | list[str], overall: bool = False) -> pd.DataFrame:
+def summarise(runs: pd.DataFrame, by: str | list[str]) -> pd.DataFrame:
     """Each column's mean ± standard error within the groups that the index levels `by` form."""
-    table = runs.groupby(by, sort=False).agg(estimate)
-    if overall:
-        table.loc["all"] = runs.agg(estimate)
-    return table
+    return runs.groupby(by, sort=False).agg(estimate)
 
 
 def side_by_side(raw: pd.DataFrame, keys: list[str], column: str, measure: str) -> pd.DataFrame:

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpuforest import metrics
+from gpuforest import OrdinalForestClassifier, metrics
+from gpuforest.widths import latent_scale
 
 from .sizes import SMALL, Size
 from .summaries import Report, add_legend, draw_estimates, gains, make_panels, side_by_side, summarise
@@ -21,22 +22,29 @@ def run(size: Size, data: Path) -> Iterator[dict]:
         # Random widths, since on classes of one size the first two weightings are the same.
         trial, chosen = draw_trial(size, SMALL, n_classes, "random", seed), number % n_classes
         for name, weights in {"equal": "equal", "proportional": "proportional", "one class": {chosen: 1}}.items():
-            predicted = published(size, seed, youden_weights=weights).fit(trial.X, trial.y).predict(trial.X_test)
-            found = (
-                metrics.macro_sensitivity(trial.y_test, predicted),
-                metrics.micro_sensitivity(trial.y_test, predicted),
-                np.mean(predicted[trial.y_test == chosen] == chosen),
-            )
-            yield {"classes": n_classes, "seed": seed, "weights": name} | dict(zip(MEASURES, found, strict=True))
+            model = published(size, seed, youden_weights=weights).fit(trial.X, trial.y)
+            for rule, predicted in _predictions(model, trial.X_test).items():
+                found = (
+                    metrics.macro_sensitivity(trial.y_test, predicted),
+                    metrics.micro_sensitivity(trial.y_test, predicted),
+                    np.mean(predicted[trial.y_test == chosen] == chosen),
+                )
+                case = {"classes": n_classes, "seed": seed, "weights": name, "rule": rule}
+                yield case | dict(zip(MEASURES, found, strict=True))
+
+
+def _predictions(model: OrdinalForestClassifier, X: np.ndarray) -> dict[str, np.ndarray]:
+    """The search classes the mean score but the forest votes. Having both shows which step loses an effect."""
+    borders = latent_scale(model.class_widths_)[1]
+    return {"vote": model.predict(X), "mean score": np.searchsorted(borders, model.predict_latent(X), side="right")}
 
 
 def report(raw: pd.DataFrame) -> Report:
-    runs = {name: side_by_side(raw, ["classes", "seed"], "weights", name) for name in MEASURES}
+    runs = {name: side_by_side(raw, ["rule", "seed"], "weights", name) for name in MEASURES}
     stacked = pd.concat(runs, names=["measure"])
     table = stacked[["equal"]].join(gains(stacked, "equal").add_suffix(" − equal"))
-    figure, axes = make_panels(list(MEASURES), height=2.8, sharey=True)
+    figure, axes = make_panels(list(MEASURES), height=2.4, sharey=True)
     for ax, measure in zip(axes, MEASURES, strict=True):
-        draw_estimates(ax, gains(runs[measure], "equal"), "classes", "gain over equal weights")
-    axes[0].set_ylabel("classes")
+        draw_estimates(ax, gains(runs[measure], "equal"), "rule", "gain over equal weights")
     add_legend(figure, axes[0])
-    return {"means over the data sets": summarise(table, "measure")}, figure
+    return {"means over the data sets": summarise(table, ["measure", "rule"])}, figure
