@@ -267,7 +267,12 @@ def test_names_that_follow_a_sorted_file_do_not_leak(rows_per_name):
 
 @pytest.mark.parametrize(
     ("levels", "later"),
-    [([False, True], [0, 1]), (["01", "02"], [1, 2]), (np.float32([0.1, 0.2]), [0.1, 0.2])],
+    [
+        ([False, True], [0, 1]),
+        (["01", "02"], [1, 2]),
+        (["\u00e9", "e"], ["e\u0301", "e"]),
+        (np.float32([0.1, 0.2]), [0.1, 0.2]),
+    ],
 )
 def test_levels_match_after_a_reader_changed_their_type(levels, later):
     model = quick().fit(pd.DataFrame({"code": pd.Categorical(np.array(levels)[Y % 2])}), Y % 2)

@@ -6,7 +6,6 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from gpuforest.cli.errors import UsageError, flag
 from gpuforest.cli.reading import open_table
 from gpuforest.cli.table import Table, naming
 from gpuforest.inputs import listed
+from gpuforest.inputs.columns import level_name
 from gpuforest.inputs.labels import place_in
 
 
@@ -148,18 +148,13 @@ def read_features(table: Table, forest: Any, others: Sequence[str]) -> pd.DataFr
         )
     X = table.frame({name: schema.kinds.get(place, "number") for place, name in enumerate(names)})
     for place, ranking in forest.predictor_.encoder.rankings.items():
-        X[names[place]] = _as_in_training(X[names[place]], ranking.names)
+        levels = np.array(sorted(map(level_name, X[names[place]].dropna().unique())), dtype=object)
+        if len(unknown := levels[np.isnan(ranking.ranks_of(levels))]):
+            message = (
+                f"Column {names[place]!r} has {listed(unknown)}, which the model does not know and reads as missing."
+            )
+            warnings.warn(message, stacklevel=2)
     return X
-
-
-def _as_in_training(column: pd.Series, levels: list[str]) -> pd.Series:
-    """Respell categories whose accents are composed another way, and warn of those that are really new."""
-    known = {normalize("NFC", level): level for level in levels}
-    found = {text: known.get(normalize("NFC", text)) for text in set(column.dropna().unique()) - set(levels)}
-    if unseen := sorted(text for text, level in found.items() if level is None):
-        message = f"Column {column.name!r} has {listed(unseen)}, which the model does not know and reads as missing."
-        warnings.warn(message, stacklevel=2)
-    return column.astype(object).map(lambda text: found.get(text, text)) if len(found) > len(unseen) else column
 
 
 def read_classes(table: Table, name: str, forest: Any) -> pd.Series:

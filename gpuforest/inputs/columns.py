@@ -4,6 +4,7 @@ A column is first reduced to its distinct values. Only those are examined, on th
 """
 
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ def read_column(series: Any, expected: str | None) -> Column:
     kind = expected or (TEXT if is_categorical else _find_kind(distinct, series.name))
     levels = None
     if kind == TEXT:
-        texts = [_level_name(value) for value in distinct]
+        texts = [level_name(value) for value in distinct]
         # Sorted, so that the result depends neither on the row order nor on the frame library.
         levels = Levels(texts if ordered else sorted(set(texts)), ordered)
         places = {name: place for place, name in enumerate(levels.names)}
@@ -67,9 +68,9 @@ def _factorize(series: Any, ordered: bool) -> tuple[Array, pd.Index]:
     return codes, pd.Index(distinct.tolist() if series.dtype.name in ("category", "object") else distinct)
 
 
-def _level_name(value: Any) -> str:
-    """A gap turns integer levels into floats, and they must still match."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+def level_name(value: Any) -> str:
+    """Levels must still match after a gap has turned integers into floats, or accents were composed another way."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else normalize("NFC", str(value))
 
 
 def _is_dates(distinct: pd.Index) -> bool:
