@@ -3,7 +3,7 @@
 Trees are poor at adding up many small effects, which is what a linear score does best.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -12,7 +12,8 @@ from scipy.special import ndtri
 
 from gpuforest_kernels.records import MISSING, N_CODES, Array, Codes
 
-from .arrays import namespace, to_host
+from .arrays import to_host
+from .backends.device import Device
 from .inputs.dataset import Dataset
 from .inputs.encoder import as_matrix
 from .inputs.features import BLOCK_CELLS
@@ -34,14 +35,16 @@ def _normal_scores() -> np.ndarray:
     return np.rint(ndtri(quantiles) * _SCORE_ONE).astype(np.int16).ravel()
 
 
-def _score_blocks(matrix: Array, features: np.ndarray, n_bins: np.ndarray) -> Iterator[tuple[slice, Array]]:
-    """Normal scores (rows, features) of runs of rows."""
-    xp = namespace(matrix)
-    table, offsets, columns = (xp.asarray(part) for part in (_normal_scores(), n_bins * N_CODES, features))
+def _map_blocks(
+    device: Device, work: Callable[[slice, Array], Array], matrix: Array, features: np.ndarray, n_bins: np.ndarray
+) -> np.ndarray:
+    """Apply `work` to the normal scores (rows, features) of runs of rows, and join the results on the host."""
+    table, offsets, columns = map(device.put, (_normal_scores(), n_bins * N_CODES, features))
     size = max(1, BLOCK_CELLS // len(features))
-    for first in range(0, len(matrix), size):
-        rows = slice(first, first + size)
-        yield rows, table[matrix[rows][:, columns] + offsets]
+    blocks = [slice(first, first + size) for first in range(0, len(matrix), size)]
+    return np.concatenate(
+        device.map(lambda rows: to_host(work(rows, table[matrix[rows][:, columns] + offsets])), blocks)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,21 +53,21 @@ class LinearScore:
     n_bins: np.ndarray  # int64, of those features
     coefficients: np.ndarray  # int64
 
-    def apply(self, codes: Codes) -> np.ndarray:
-        return _weighted_sums(self, codes, self.coefficients[None], np.zeros(codes.n_rows, np.int64))
+    def apply(self, codes: Codes, device: Device) -> np.ndarray:
+        coefficients = device.put(self.coefficients)
+        return self._weighted_sums(codes, device, lambda rows: coefficients)
 
+    def _weighted_sums(self, codes: Codes, device: Device, coefficients_of: Callable[[slice], Array]) -> np.ndarray:
+        def weigh(rows: slice, block: Array) -> Array:
+            return (block * coefficients_of(rows)).sum(axis=1)
 
-def _weighted_sums(score: LinearScore, codes: Codes, coefficients: np.ndarray, choice: np.ndarray) -> np.ndarray:
-    """Each row's score under the row of `coefficients` that `choice` gives it."""
-    xp = namespace(codes.cells)
-    coefficients, choice = xp.asarray(coefficients), xp.asarray(choice)
-    blocks = _score_blocks(as_matrix(codes), score.features, score.n_bins)
-    sums = [(block * coefficients[choice[rows]]).sum(axis=1) for rows, block in blocks]
-    return to_host(xp.concatenate(sums)) / (_SCORE_ONE * _COEFFICIENT_ONE)
+        return _map_blocks(device, weigh, as_matrix(codes), self.features, self.n_bins) / (
+            _SCORE_ONE * _COEFFICIENT_ONE
+        )
 
 
 def fit_linear_score(
-    data: Dataset, targets: np.ndarray, feature_weights: np.ndarray, rng: np.random.Generator
+    data: Dataset, device: Device, targets: np.ndarray, feature_weights: np.ndarray, rng: np.random.Generator
 ) -> tuple[LinearScore, np.ndarray] | None:
     """The score, and each training row's score from the folds that do not hold it. None if out of reach."""
     n_bins = np.diff(data.encoder.edge_starts) + 1
@@ -76,9 +79,9 @@ def fit_linear_score(
     fitted = np.sort(rng.choice(n_rows, n_fitted, replace=False))
     if np.ptp(folds[fitted]) == 0:
         return None
-    blocks = _score_blocks(as_matrix(data.codes)[fitted], features, n_bins[features])
+    scores = _map_blocks(device, lambda _, block: block, as_matrix(data.codes)[fitted], features, n_bins[features])
     # One layout from every device, because the rounding of the sums below depends on it.
-    design = np.divide(np.concatenate([to_host(block) for _, block in blocks]), _SCORE_ONE, order="C")
+    design = np.divide(scores, _SCORE_ONE, order="C")
     weights = data.rows.weights[fitted] / data.rows.weights[fitted].sum()
     centre = weights @ design
     design -= centre
@@ -89,7 +92,8 @@ def fit_linear_score(
     response = (targets[fitted] - weights @ targets[fitted]) * np.sqrt(weights)
     by_fold = _cross_fit(design, response, np.sqrt(weights), folds[fitted]) * stretch
     score = LinearScore(features, n_bins[features], np.rint(by_fold.mean(axis=0) * _COEFFICIENT_ONE).astype(np.int64))
-    held_out = _weighted_sums(score, data.codes, np.rint(by_fold * _COEFFICIENT_ONE).astype(np.int64), folds)
+    coefficients, row_folds = device.put(np.rint(by_fold * _COEFFICIENT_ONE).astype(np.int64)), device.put(folds)
+    held_out = score._weighted_sums(data.codes, device, lambda rows: coefficients[row_folds[rows]])
     return score, held_out - ((by_fold - by_fold.mean(axis=0)) @ centre)[folds]
 
 

@@ -287,7 +287,8 @@ def _calibrated(
 ) -> tuple[Predictor, Evidence]:
     rows, recipes = fitting.data.rows, fitting.recipes
     targets = latent_scale(predictor.class_shares)[0][rows.classes]
-    if fitted := fit_linear_score(fitting.data, targets, recipes.feature_weights, recipes.seeds.rng("linear")):
+    rng = recipes.seeds.rng("linear")
+    if fitted := fit_linear_score(fitting.data, fitting.engine.device, targets, recipes.feature_weights, rng):
         predictor, evidence = replace(predictor, linear=fitted[0]), evidence._replace(linear=fitted[1][seen])
     inputs = evidence.scores(predictor.class_scores), evidence.leaf_shares
     calibration = fit_calibration(*inputs, rows.classes[seen], rows.weights[seen], predictor.class_shares)

@@ -64,7 +64,7 @@ class Predictor:
         if key not in self._loaded:
             self._loaded[key] = put_trees(device, self.forest), device.put(self.leaf_table(with_votes))
         totals = to_host(tally(device, codes, self.forest, *self._loaded[key]))
-        linear = self.linear.apply(codes) if self.linear else None
+        linear = self.linear.apply(codes, device) if self.linear else None
         return Evidence.from_totals(totals, len(self.class_shares), linear)
 
     def probabilities(self, evidence: Evidence) -> np.ndarray:
