@@ -55,6 +55,10 @@ def test_trees_equal_the_reference(problem):
     [
         Problem(n_rows=420, missing=0.05, n_trees=1, min_node_size=30),  # all 255 bins
         Problem(n_rows=12, max_samples=3000, n_trees=1),  # few rows with many draws
+        *(  # either side of each change in the type of the sums
+            Problem(n_rows=150, n_classes=2, missing=0.1, max_samples=n_draws, n_trees=1, min_node_size=n_draws // 8)
+            for n_draws in (255, 256, 2**16, 2**16 + 1)
+        ),
     ],
 )
 def test_extreme_nodes_equal_the_reference(problem):
@@ -175,8 +179,14 @@ def test_an_error_in_a_thread_reaches_the_caller_and_stops_the_rest():
     assert len(done) < 50_000
 
 
-def test_a_processor_without_wide_vectors_grows_the_same_trees(tmp_path):
-    script = "import problems; print(problems.Problem(n_rows=300, missing=0.1).load().forest().nodes.tolist())"
+@pytest.mark.parametrize("width", [8, 16])
+def test_a_processor_with_other_vectors_grows_the_same_trees(width, tmp_path):
+    script = f"""
+from gpuforest_kernels.cpu import lanes
+lanes.WIDTH, lanes.HAS_AVX512 = {width}, {width == 16}
+import problems
+print(problems.Problem(n_rows=300, missing=0.1).load().forest().nodes.tolist())
+"""
     variables = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
     printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | variables, text=True)
     assert printed == f"{Problem(n_rows=300, missing=0.1).load().forest().nodes.tolist()}\n"

@@ -21,7 +21,7 @@ from ..splits import (
 )
 from .bagging import draw_bag
 from .compiling import kernel
-from .lowlevel import advance, keep_rolled, pointer
+from .lowlevel import advance, keep_apart, keep_rolled, pointer
 from .scratch import STACK_FIELDS, Scratch
 from .search import Node, best_choice
 from .walking import add_oob_rows
@@ -55,14 +55,16 @@ def _move_rows(column: Array, row_stride: int, node: Node, trial: int, shift: in
 
     Returns that child's size and total, and the least `overshoot` in the other.
     """
+    keep_apart()
     rows, totals = advance(node.rows, shift), advance(node.totals, shift)
-    n_left, left, least, last = 0, 0, np.uint64(MISSING), node.n_rows - 1
-    for i in range(node.n_rows):
+    n_left, left, least, i = 0, 0, np.uint64(MISSING), node.n_rows
+    while i:
         keep_rolled()
+        i -= 1
         row, row_total = node.rows[i], node.totals[i]
         over = overshoot(trial, np.int64(column[np.int64(row) * row_stride]))
         is_left = over >> 63  # all ones or all zeros
-        place = n_left + (last - i & ~is_left)
+        place = n_left + (i & ~is_left)
         rows[place], totals[place] = row, row_total
         n_left -= is_left
         left += row_total & is_left

@@ -1,4 +1,4 @@
-"""Vectors of 16 numbers for numba, so that a rule written for one split can judge 16 at once.
+"""Vectors for numba, so that a rule written for one split can judge 8 or 16 at once.
 
 They are LLVM's portable vectors, which become AVX-512, AVX2 or NEON as the machine allows.
 A scalar operand is converted to the vector's type and repeated.
@@ -10,11 +10,14 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from ..splits import as_float32
 
-WIDTH = 16
+# The features that numba compiles for, which are also the key to its cache.
+HAS_AVX512 = "+avx512dq" in cpu_target.target_context.codegen().magic_tuple()[2]
+WIDTH = 16 if HAS_AVX512 else 8
 BYTE_WIDTH = 64  # a vector of bytes has more lanes
 _INT32 = ir.IntType(32)
 
@@ -34,6 +37,11 @@ class _Model(models.PrimitiveModel):
 def _indices(values: Any) -> ir.Constant:
     values = list(values)
     return ir.Constant(ir.VectorType(_INT32, len(values)), values)
+
+
+def _spans() -> list[int]:
+    """The powers of two below WIDTH."""
+    return [1 << bit for bit in range(WIDTH.bit_length() - 1)]
 
 
 def _repeat(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
@@ -99,7 +107,8 @@ def _(context: Any) -> Any:
 
 @lower_builtin(as_float32, Lanes)
 def _(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return builder.sitofp(args[0], context.get_value_type(signature.return_type))
+    convert = builder.fptrunc if signature.args[0].dtype == types.float64 else builder.sitofp
+    return convert(args[0], context.get_value_type(signature.return_type))
 
 
 def _vector_address(context: Any, builder: Any, lanes: Lanes, args: Any) -> Any:
@@ -146,6 +155,12 @@ def narrow(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def as_float64(typing: Any, vector: Any) -> Any:
+    lanes = Lanes(types.float64)
+    return lanes(vector), lambda context, builder, _, args: builder.sitofp(args[0], context.get_value_type(lanes))
+
+
+@intrinsic
 def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     lanes = chosen if isinstance(chosen, Lanes) else otherwise
 
@@ -160,7 +175,7 @@ def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 def running_sum(typing: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value, zeros = args[0], ir.Constant(args[0].type, None)
-        for span in (1, 2, 4, 8):
+        for span in _spans():
             # The upper half of each block of 2 * span lanes adds the last lane of its lower half.
             sources = (lane // span * span - 1 if lane & span else WIDTH for lane in range(WIDTH))
             value = builder.add(value, builder.shuffle_vector(value, zeros, _indices(sources)))
@@ -180,7 +195,7 @@ def _reduction(symbol: str) -> Any:
     def reduce(typing: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             value = args[0]
-            for span in (8, 4, 2, 1):
+            for span in reversed(_spans()):
                 other = builder.shuffle_vector(value, value, _indices(i ^ span for i in range(WIDTH)))
                 value = builder.select(_comparison(symbol)(builder, vector.dtype, value, other), value, other)
             return builder.extract_element(value, _INT32(0))

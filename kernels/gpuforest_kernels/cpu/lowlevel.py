@@ -46,3 +46,14 @@ def keep_rolled(typing: Any) -> Any:
         builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
 
     return types.void(), emit
+
+
+@intrinsic
+def keep_apart(typing: Any) -> Any:
+    """Stops the enclosing helper from being inlined, so that its loop has all the registers to itself."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.function.attributes.discard("alwaysinline")
+        builder.function.attributes.add("noinline")
+
+    return types.void(), emit

@@ -8,7 +8,8 @@ import numpy as np
 from ..records import N_CODES, Array
 from .lanes import WIDTH
 
-FEW_ROWS = 64  # the most rows that the search without histograms takes
+FEW_ROWS = 48  # the most rows that the search without histograms takes
+FEW_DRAWS = 255  # up to here, a count and a sum fit in one int32
 GROUP = 4  # features that share a pass over a node's rows
 WALKERS = 1024  # rows that walk down a tree together
 TOP_NODES = 256  # as many as a byte can number
@@ -23,8 +24,9 @@ class Scratch(NamedTuple):
     stack: Array  # int64 (most leaves, STACK_FIELDS): nodes that wait to be split
     leaf_totals: Array  # int64 (most leaves,)
     histograms: Array  # int64 (GROUP, N_CODES), zero between uses
+    few_histograms: Array  # the same in int32
     few_codes: Array  # int32 (GROUP, FEW_ROWS)
-    few_totals: Array  # int32 (FEW_ROWS,)
+    few_totals: Array  # int32 (FEW_DRAWS + 1,)
     walk: Array  # int64 (5, WALKERS + 8): see `walking.descend`
     detours: Array  # a second walk
     top_nodes: Array  # int64 (TOP_NODES,)
@@ -51,8 +53,9 @@ def make_scratch(n_rows: int, most_leaves: int) -> Scratch:
         stack=np.empty((most_leaves + 1, STACK_FIELDS), np.int64),
         leaf_totals=np.empty(most_leaves, np.int64),
         histograms=_aligned((GROUP, N_CODES), np.int64),
+        few_histograms=_aligned((GROUP, N_CODES), np.int32),
         few_codes=_aligned((GROUP, FEW_ROWS), np.int32),
-        few_totals=_aligned((FEW_ROWS,), np.int32),
+        few_totals=_aligned((FEW_DRAWS + 1,), np.int32),
         walk=_make_walk(),
         detours=_make_walk(),
         top_nodes=np.empty(TOP_NODES, np.int64),

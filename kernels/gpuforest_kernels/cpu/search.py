@@ -1,4 +1,4 @@
-"""The best split of one node, 16 thresholds at a time."""
+"""The best split of one node, a vector of thresholds at a time."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,9 @@ from numba.extending import register_jitable
 from ..records import MISSING, N_CODES, Array, Codes, Training
 from ..splits import NO_CHOICE, count_of, make_choice, split_gain, sum_of
 from .lanes import (
+    HAS_AVX512,
     WIDTH,
+    as_float64,
     lane_numbers,
     largest,
     load,
@@ -20,10 +22,8 @@ from .lanes import (
     store,
     where,
 )
-from .lowlevel import advance, keep_rolled, pointer
-from .scratch import FEW_ROWS, GROUP, Scratch
-
-FEW_DRAWS = 255  # up to here, a count and a sum fit in one int32
+from .lowlevel import advance, keep_apart, keep_rolled, pointer
+from .scratch import FEW_DRAWS, FEW_ROWS, GROUP, Scratch
 
 
 class Node(NamedTuple):
@@ -73,17 +73,9 @@ def _add_if_left(left: Any, thresholds: Any, code: int, total: int) -> Any:
 
 
 @register_jitable
-def _search_few_rows(codes: Codes, training: Training, node: Node, scratch: Scratch, best: Any) -> Any:
+def _search_few_rows(codes: Codes, training: Training, node: Node, gathered: Array, best: Any) -> Any:
     """Compare each row with each row's code. That is quadratic, but needs no sorting and no branches."""
-    has_missing, totals, gathered = (
-        pointer(training.has_missing),
-        pointer(scratch.few_totals),
-        pointer(scratch.few_codes),
-    )
-    for chunk in range(0, node.n_rows, WIDTH):
-        keep_rolled()
-        wide = load(node.totals, chunk)
-        store(totals, chunk, narrow(sum_of(wide)) * (FEW_DRAWS + 1) + narrow(count_of(wide)))
+    has_missing, totals = pointer(training.has_missing), node.totals
     for first in range(0, node.n_features, GROUP):
         columns = _columns(codes, node, first)
         for i in range(node.n_rows):
@@ -125,43 +117,71 @@ def _search_few_rows(codes: Codes, training: Training, node: Node, scratch: Scra
 
 @register_jitable
 def _many_gains(left: Any, total: int) -> Any:
+    # Only AVX-512 multiplies and converts vectors of int64. While the sums fit int32, float64 is exact too.
+    if not HAS_AVX512 and count_of(total) <= 1 << 16:
+        left_count, left_sum = as_float64(narrow(count_of(left))), as_float64(narrow(sum_of(left)))
+        return split_gain(left_count, left_sum, count_of(total), sum_of(total))
     return split_gain(count_of(left), sum_of(left), count_of(total), sum_of(total))
 
 
 @register_jitable
-def _search_histograms(codes: Codes, training: Training, node: Node, scratch: Scratch, best: Any) -> Any:
-    n_bins, histograms = pointer(training.n_bins), pointer(scratch.histograms)
+def _fill_histograms(columns: Any, n_members: int, row_stride: int, node: Node, histograms: Array) -> None:
+    keep_apart()
+    for i in range(node.n_rows):
+        keep_rolled()
+        cell, total = np.int64(node.rows[i]) * row_stride, node.totals[i]
+        for member in range(GROUP):
+            if member < n_members:
+                histograms[member * N_CODES + np.int64(columns[member][cell])] += total
+
+
+@register_jitable
+def _search_histograms(codes: Codes, training: Training, node: Node, histograms: Array, gains: Any, best: Any) -> Any:
+    """`histograms` has the type of the node's totals, which `gains` knows how to read."""
+    n_bins = pointer(training.n_bins)
     for first in range(0, node.n_features, GROUP):
-        columns, n_members = _columns(codes, node, first), min(GROUP, node.n_features - first)
-        for i in range(node.n_rows):
-            keep_rolled()
-            cell, total = np.int64(node.rows[i]) * codes.row_stride, node.totals[i]
-            for member in range(GROUP):
-                if member < n_members:
-                    histograms[member * N_CODES + np.int64(columns[member][cell])] += total
+        n_members = min(GROUP, node.n_features - first)
+        _fill_histograms(_columns(codes, node, first), n_members, codes.row_stride, node, histograms)
         for slot in range(first, first + n_members):
             histogram = advance(histograms, (slot - first) * N_CODES)
-            missing = histogram[MISSING]
+            missing, end = histogram[MISSING], np.int64(n_bins[node.features[slot]])
             histogram[MISSING] = 0
-            before = repeat(np.int64(0))
-            for chunk in range(0, np.int64(n_bins[node.features[slot]]), WIDTH):
+            before = repeat(histogram[MISSING])  # zeros of the histogram's type
+            for chunk in range(0, end, WIDTH):  # apart from the gains, so that more iterations overlap
                 keep_rolled()
                 sums = running_sum(load(histogram, chunk))
+                store(histogram, chunk, before + sums)
+                before = before + repeat_last(sums)
+            for chunk in range(0, end, WIDTH):
+                keep_rolled()
+                left = load(histogram, chunk)
                 store(histogram, chunk, 0)
-                left, before = before + sums, before + repeat_last(sums)
                 thresholds = lane_numbers() + chunk
-                best = _better(best, _many_gains(left, node.total), make_choice(slot, 0, thresholds))
+                best = _better(best, gains(left, node.total), make_choice(slot, 0, thresholds))
                 if missing:
-                    gains = _many_gains(left + missing, node.total)
-                    best = _better(best, gains, make_choice(slot, 1, thresholds))
+                    best = _better(best, gains(left + missing, node.total), make_choice(slot, 1, thresholds))
     return best
+
+
+@register_jitable
+def _with_few_totals(node: Node, totals: Array) -> Node:
+    """The node with its totals packed into int32, of which a vector holds twice as many."""
+    for chunk in range(0, node.n_rows, WIDTH):
+        keep_rolled()
+        wide = load(node.totals, chunk)
+        store(totals, chunk, narrow(sum_of(wide)) * (FEW_DRAWS + 1) + narrow(count_of(wide)))
+    return Node(node.rows, totals, node.n_rows, node.total, node.features, node.n_features)
 
 
 @register_jitable
 def best_choice(codes: Codes, training: Training, node: Node, few_rows: int, scratch: Scratch) -> int:
     best = repeat(np.float32(-1)), repeat(np.int32(NO_CHOICE))
-    if node.n_rows <= few_rows and count_of(node.total) <= FEW_DRAWS:
-        gains, choices = _search_few_rows(codes, training, node, scratch, best)
+    if count_of(node.total) > FEW_DRAWS:
+        gains, choices = _search_histograms(codes, training, node, pointer(scratch.histograms), _many_gains, best)
     else:
-        gains, choices = _search_histograms(codes, training, node, scratch, best)
+        few = _with_few_totals(node, pointer(scratch.few_totals))
+        if node.n_rows > few_rows:
+            gains, choices = _search_histograms(codes, training, few, pointer(scratch.few_histograms), _few_gains, best)
+        else:
+            gains, choices = _search_few_rows(codes, training, few, pointer(scratch.few_codes), best)
     return np.int64(smallest(where(gains == largest(gains), choices, NO_CHOICE)))
