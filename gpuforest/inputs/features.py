@@ -17,6 +17,7 @@ from . import listed
 from .columns import NUMBER, Levels, is_numeric, read_column
 
 BLOCK_CELLS = 1 << 20
+TILE_CELLS = 1 << 14  # NumPy transposes several times faster in pieces that fit the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,12 @@ class Features:
         """A copy of some features, as float64 (features, rows)."""
         part = self.matrix[:, span.start : span.stop]
         part = part.toarray() if sparse.issparse(part) else part
-        return part.T.astype(np.float64, order="C")
+        if not isinstance(part, np.ndarray):
+            return part.T.astype(np.float64, order="C")
+        block, size = np.empty(part.shape[::-1]), max(128, TILE_CELLS // len(span))
+        for first in range(0, len(part), size):
+            block[:, first : first + size] = part[first : first + size].T
+        return block
 
 
 def as_indexable(X: Any) -> Any:

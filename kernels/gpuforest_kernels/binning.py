@@ -1,25 +1,21 @@
-"""From a value to its byte code, by a binary search that finds one bit at a time."""
+"""From a value to its byte code, by a binary search whose steps depend only on the number of codes."""
 
 import numpy as np
 from numba.extending import register_jitable
 
 from .records import MISSING, Edges
 
-TOP_BIT = 7
-
 
 @register_jitable
 def edge_span(edges: Edges, feature: int) -> tuple[int, int]:
-    """Where a feature's edges start, and how many it has."""
-    return edges.starts[feature], edges.starts[feature + 1] - edges.starts[feature]
+    """Where a feature's edges start, and how many codes they divide."""
+    return edges.starts[feature], edges.starts[feature + 1] - edges.starts[feature] + 1
 
 
 @register_jitable
-def with_bit(edges: Edges, first: int, n_edges: int, value: float, code: int, bit: int) -> int:
-    """Add one bit to a code whose higher bits are known. It has no branch, which would be hard to predict."""
-    last_below = code + (1 << bit) - 1
-    edge = edges.values[np.uint64(first + min(last_below, n_edges))]
-    return code + (np.int64((edge < value) & (last_below < n_edges)) << bit)
+def raised(edges: Edges, first: int, value: float, code: int, step: int) -> int:
+    """A lower bound on a value's code, `step` higher if that is one too. A branch would be hard to predict."""
+    return code + (step & -np.int64(edges.values[np.uint64(first + step - 1 + code)] < value))
 
 
 @register_jitable

@@ -113,5 +113,5 @@ class Sets(NamedTuple):
 class Edges(NamedTuple):
     """Each feature's bin edges. A value's code is the number of edges below it."""
 
-    values: Array  # float64 (edges + 1,); a search may read the spare one
+    values: Array  # float64 (edges + 1,); the spare one keeps the array from being empty
     starts: Array  # int64 (features + 1,)

@@ -2,29 +2,32 @@
 
 import numpy as np
 
-from ..binning import TOP_BIT, edge_span, or_missing, with_bit
+from ..binning import edge_span, or_missing, raised
 from ..records import Array, Codes, Edges
 from .compiling import kernel
-from .lowlevel import advance, pointer
+from .lowlevel import advance, keep_rolled, pointer
 
 
 @kernel
 def encode(values: Array, first_feature: int, edges: Edges, codes: Codes, partial: Array) -> None:
     """Encode `values` (features, rows), which start at `first_feature`.
 
-    Each bit is found for as many rows as `partial` (int64) holds, so that their searches overlap.
+    Each step is taken for as many rows as `partial` (int64) holds, so that their searches overlap.
     """
     found = pointer(partial)
     for offset in range(values.shape[0]):
-        first, n_edges = edge_span(edges, first_feature + offset)
+        first, n_codes = edge_span(edges, first_feature + offset)
         column = advance(pointer(codes.cells), (first_feature + offset) * codes.feature_stride)
         for start in range(0, values.shape[1], len(partial)):
             some, size = advance(pointer(values[offset]), start), min(len(partial), values.shape[1] - start)
             for i in range(size):
                 found[i] = 0
-            for bit in range(TOP_BIT, -1, -1):
-                if n_edges >> bit:
-                    for i in range(size):
-                        found[i] = with_bit(edges, first, n_edges, some[i], found[i], bit)
+            n_open = n_codes
+            while n_open > 1:
+                step = n_open >> 1
+                for i in range(size):
+                    keep_rolled()
+                    found[i] = raised(edges, first, some[i], found[i], step)
+                n_open -= step
             for i in range(size):
                 column[(start + i) * codes.row_stride] = np.uint8(or_missing(found[i], some[i]))

@@ -24,18 +24,6 @@ def advance(typing: Any, start: Any, count: Any) -> Any:
 
 
 @intrinsic
-def pick(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
-    """`chosen if condition else otherwise` for int64s, which the compiler may not turn into a branch."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        result = builder.select(*args)
-        result.set_metadata("unpredictable", builder.module.add_metadata([]))
-        return result
-
-    return types.int64(types.boolean, types.int64, types.int64), emit
-
-
-@intrinsic
 def keep_rolled(typing: Any) -> Any:
     """Stops the enclosing loop from being unrolled or vectorised, at no cost when it runs.
 

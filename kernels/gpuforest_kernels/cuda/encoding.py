@@ -1,6 +1,6 @@
 """Turns blocks of values into codes."""
 
-from ..binning import TOP_BIT, edge_span, or_missing, with_bit
+from ..binning import edge_span, or_missing, raised
 from ..records import Array, Codes, Edges
 from .compiling import cuda, kernel
 
@@ -12,7 +12,9 @@ def encode(values: Array, first_feature: int, edges: Edges, codes: Codes) -> Non
     for cell in range(cuda.grid(1), n_features * n_rows, cuda.gridsize(1)):
         offset, row = cell // n_rows, cell % n_rows
         feature, value, code = first_feature + offset, values[offset, row], 0
-        first, n_edges = edge_span(edges, feature)
-        for bit in range(TOP_BIT, -1, -1):
-            code = with_bit(edges, first, n_edges, value, code, bit)
+        first, n_open = edge_span(edges, feature)
+        while n_open > 1:
+            step = n_open >> 1
+            code = raised(edges, first, value, code, step)
+            n_open -= step
         codes.cells[row * codes.row_stride + feature * codes.feature_stride] = or_missing(code, value)
