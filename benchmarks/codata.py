@@ -1,6 +1,5 @@
 """The co-data forest: against R's figures on three real studies, on simulations, and at methylation size."""
 
-import resource
 import warnings
 
 import numpy as np
@@ -8,11 +7,11 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from codata_model import STUDIES
-from common import describe_machine, load_codata, make_parser, seconds, show
+from common import describe_machine, load_codata, make_parser, peak_gigabytes, seconds, show
 from gpuforest import CoDataForestClassifier, OrdinalForestClassifier, UnguidedWarning, evaluate
 from gpuforest.datasets import make_codata
 
-# CoRF 0.1.0 with gamma 1 and no screening, on one thread of the same kind of machine: means of three seeds.
+# CoRF 0.1.0 with gamma 1 and no screening, on one thread of an AMD EPYC (Zen 5): means of three seeds.
 IN_R = {"verlaat64": (0.670, 0.723, 2.1), "mirna": (0.631, 0.653, 2.4), "wurdinger": (0.841, 0.836, 8.2)}
 
 
@@ -51,8 +50,7 @@ def simulation(n_classes: int, shuffled: bool, n_runs: int) -> dict:
 def methylation_size() -> None:
     X, y, codata = make_codata(100, n_features=500_000, random_state=0)
     elapsed = seconds(lambda: CoDataForestClassifier(codata, screening=None, random_state=0).fit(X, y), 1)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"\n100 × 500,000: {elapsed:.1f} s, {peak:.2f} GB at the peak, X included")
+    print(f"\n100 × 500,000: {elapsed:.1f} s, {peak_gigabytes():.2f} GB at the peak, X included")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import argparse
 import platform
+import re
 import shutil
 import statistics
 import subprocess
@@ -78,6 +79,11 @@ def describe_machine() -> str:
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     name = next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.processor())
     return f"{name}, {joblib.cpu_count()} cores, Python {platform.python_version()}"
+
+
+def peak_gigabytes() -> float:
+    """This process's peak memory on Linux. `ru_maxrss` would include that of the process that started it."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e9
 
 
 def show(title: str, table: pd.DataFrame, digits: int = 3) -> None:

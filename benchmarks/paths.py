@@ -3,7 +3,6 @@
 import argparse
 import multiprocessing
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -15,7 +14,7 @@ import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
 import gpuforest
-from common import describe_machine, ranger_seconds, seconds, show, simulate
+from common import describe_machine, peak_gigabytes, ranger_seconds, seconds, show, simulate
 from gpuforest import OrdinalForestClassifier
 from gpuforest.throughput import measure
 
@@ -114,9 +113,10 @@ def _fit_alone(shape: tuple, parameters: dict) -> dict:
     OrdinalForestClassifier(**CPU).fit(*simulate(50, 5))
     model = OrdinalForestClassifier(**CPU, **parameters)
     elapsed = seconds(lambda: model.fit(X[n_test:], y[n_test:]), 1)
-    peak, forest = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, model.predictor_.forest
+    peak, forest = peak_gigabytes(), model.predictor_.forest
     size = (forest.nodes.nbytes + forest.leaf_counts.nbytes) / 1e6
-    return {"seconds": elapsed, "peak GB": peak, "forest, MB": size, "test kappa": model.score(X[:n_test], y[:n_test])}
+    kappa = model.score(X[:n_test], y[:n_test]) if n_test >= 1000 else np.nan  # fewer rows say little
+    return {"seconds": elapsed, "peak GB": peak, "forest, MB": size, "test kappa": kappa}
 
 
 def scaling() -> None:
