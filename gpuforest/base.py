@@ -93,7 +93,6 @@ def fitted_attributes(model: BaseEstimator) -> dict[str, Any]:
 
 class BaseForest(Model):
     _is_ordinal: bool
-    n_estimators: int
     replace: bool
     max_samples: Any
     max_depth: int | None
@@ -151,9 +150,9 @@ class BaseForest(Model):
         engine = make_engine(self.backend, device, data.table(), Progress(self.verbose))
         return Fitting(data, engine, recipes, checkpoint)
 
-    def _grow_forest(self, fitting: Fitting, settings: list[Setting], scores: np.ndarray) -> Forest:
+    def _grow_forest(self, fitting: Fitting, n_trees: int, settings: list[Setting], scores: np.ndarray) -> Forest:
         """The final forest, its trees shared among the settings. `scores` has one row, or one for each tree."""
-        engine, recipes, n_trees = fitting.engine, fitting.recipes, int(self.n_estimators)
+        engine, recipes = fitting.engine, fitting.recipes
         bagging, parts = recipes.bagging("final", fitting.data.rows), []
         with engine.progress.stage("Final forest", n_trees):
             for number, setting in enumerate(settings):

@@ -47,8 +47,8 @@ class OrdinalForestClassifier(BaseForest):
         Score each class-width set by its own forest, or all by one; or use the scores 1, 2, ...
     n_sets, n_prior_estimators, n_best_sets, n_permutations, always_permute
         The paper's B_sets, B_ntreeprior, B_bestsets and N_perm, and whether to use N_perm for few classes too.
-    n_estimators : int
-        Trees in the final forest.
+    n_estimators : "auto" or int
+        Trees in the final forest. "auto" is 1000, and down to 300 on more than 200,000 rows.
     max_features : "auto", "sqrt", "ceil_sqrt", "log2", int, fraction or None
         Candidate features at each node. "auto" is tuned out of bag.
     min_node_size : "auto" or int
@@ -96,7 +96,7 @@ class OrdinalForestClassifier(BaseForest):
         n_best_sets: int = 10,
         n_permutations: int = 500,
         always_permute: bool = False,
-        n_estimators: int = 1000,
+        n_estimators: int | str = "auto",
         max_features: int | float | str | None = "auto",
         min_node_size: int | str = "auto",
         max_depth: int | None = None,
@@ -193,7 +193,8 @@ class OrdinalForestClassifier(BaseForest):
         else:
             self.candidate_widths_, self.candidate_scores_ = pilot.candidate_widths_, pilot.candidate_scores_
             self.class_widths_ = pilot.class_widths_
-        settings = self._tune(fitting, sample, may_drop_widths=pilot is None)
+        n_trees = tuning.auto_trees(len(data.rows)) if is_named(self.n_estimators, "auto") else int(self.n_estimators)
+        settings = self._tune(fitting, sample, n_trees, may_drop_widths=pilot is None)
         scale = naive_scale(data.n_classes) if self.class_widths_ is None else latent_scale(self.class_widths_)
         scores = fixed_point(*scale).scores
         if is_named(self.min_node_size, "auto"):
@@ -201,7 +202,7 @@ class OrdinalForestClassifier(BaseForest):
                 tuning.small_enough(each, fitting.engine, fitting.recipes, data.rows, scores) for each in settings
             ]
         self.tree_settings_ = [setting._asdict() for setting in settings]
-        forest = self._grow_forest(fitting, settings, scores)
+        forest = self._grow_forest(fitting, n_trees, settings, scores)
         predictor = Predictor(data.encoder, data.labels, forest, data.rows.class_shares(), *scale)
         seen, evidence = self._oob_evidence(fitting, predictor, with_votes=self.decision == "vote")
         if self.calibrate and len(seen):
@@ -234,14 +235,14 @@ class OrdinalForestClassifier(BaseForest):
         sets_tie = is_shared and is_named(self.objective, "rps")  # leaf shares do not depend on the scores
         self.class_widths_ = shares if sets_tie else best_widths(widths, self.candidate_scores_, self.n_best_sets)
 
-    def _tune(self, fitting: Fitting, sample: Fitting, may_drop_widths: bool) -> list[Setting]:
+    def _tune(self, fitting: Fitting, sample: Fitting, n_trees: int, may_drop_widths: bool) -> list[Setting]:
         rows = sample.data.rows
         settings = tuning.grid(fitting.recipes, self.max_features, self.min_node_size, len(rows))
         self.tuning_ = None
         if len(settings) > 1:
             tuner = tuning.Tuner(sample.engine, sample.recipes, rows)
             self.tuning_ = tuner.rank(settings)
-            best = self.tuning_.head(min(tuning.N_BLENDED, len(settings) // 2, self.n_estimators))
+            best = self.tuning_.head(min(tuning.N_BLENDED, len(settings) // 2, n_trees))
             settings = [Setting(count, size) for count, size, _ in best.itertuples(index=False)]
             # The vote needs the searched borders, whatever the RPS says of them.
             searched = self.class_widths_ if may_drop_widths and self.decision != "vote" else None

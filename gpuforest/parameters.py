@@ -57,6 +57,7 @@ FOREST_RULES = RUN_RULES | {
     "importance": exactly("brier", "accuracy", None),
 }
 ORDINAL_RULES = FOREST_RULES | {
+    "n_estimators": FOREST_RULES["n_estimators"] + exactly("auto"),
     "max_features": FOREST_RULES["max_features"] + exactly("auto"),
     "min_node_size": FOREST_RULES["min_node_size"] + exactly("auto"),
     "importance": exactly("rps", "accuracy", None),

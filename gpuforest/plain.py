@@ -78,7 +78,7 @@ class ForestClassifier(BaseForest):
     def _grow(self, fitting: Fitting, pilot: Self | None = None) -> Self:
         data, rows = fitting.data, fitting.data.rows
         setting = Setting(fitting.recipes.n_candidates(self.max_features), self.min_node_size)
-        forest = self._grow_forest(fitting, [setting], self._class_scores(fitting))
+        forest = self._grow_forest(fitting, int(self.n_estimators), [setting], self._class_scores(fitting))
         predictor = Predictor(data.encoder, data.labels, forest, rows.class_shares(), *naive_scale(data.n_classes))
         seen, evidence = self._oob_evidence(fitting, predictor, with_votes=False)
         self._keep(fitting, predictor, seen, evidence.leaf_shares)

@@ -21,7 +21,13 @@ N_BLENDED = 3  # the final forest mixes this many of the best settings
 FEATURE_FACTORS = (0.5, 1, 2, 4)
 NODE_SIZES = (2, 5, 15, 40)
 SEARCH_NODE_SIZE = 5
-TREE_BYTES = 450_000  # a tuned node size is raised until a tree is about this small
+FOREST_BYTES = 450_000_000  # a tuned node size is raised until `auto_trees` trees are about this small
+FEWEST_TREES, MOST_TREES, ROWS_TIMES_TREES = 300, 1000, 200_000_000
+
+
+def auto_trees(n_rows: int) -> int:
+    """The default size of the final forest. On many rows, fewer deep trees beat more that were cut short."""
+    return min(max(ROWS_TIMES_TREES // n_rows, FEWEST_TREES), MOST_TREES)
 
 
 def search_setting(recipes: Recipes, max_features: Any, min_node_size: Any) -> Setting:
@@ -42,10 +48,11 @@ def grid(recipes: Recipes, max_features: Any, min_node_size: Any, n_rows: int) -
 
 
 def small_enough(setting: Setting, engine: Engine, recipes: Recipes, rows: Rows, scores: np.ndarray) -> Setting:
-    """Raise the node size until a trial tree fits TREE_BYTES. That costs less accuracy than drawing fewer rows."""
-    while slot_bytes(len(rows), scores.shape[1]) > TREE_BYTES:
+    """Raise the node size until a trial tree is small enough. That costs less accuracy than drawing fewer rows."""
+    tree_bytes = FOREST_BYTES / auto_trees(len(rows))
+    while slot_bytes(len(rows), scores.shape[1]) > tree_bytes:
         (tree,) = engine.grow(recipes.make("final", rows, setting, 1), scores, range(1))
-        excess = (tree.nodes.nbytes + tree.leaf_counts.nbytes) / TREE_BYTES
+        excess = (tree.nodes.nbytes + tree.leaf_counts.nbytes) / tree_bytes
         if excess <= 1:
             break
         setting = setting._replace(min_node_size=math.ceil(setting.min_node_size * 1.05 * excess**1.5))

@@ -145,7 +145,7 @@ def test_given_settings_are_not_tuned():
 
 def test_a_large_table_is_tuned_on_a_sample_and_gets_capped_draws_and_larger_nodes(monkeypatch):
     monkeypatch.setattr("gpuforest.tuning.SAMPLE_ROWS", 300)
-    monkeypatch.setattr("gpuforest.tuning.TREE_BYTES", 500)
+    monkeypatch.setattr("gpuforest.tuning.FOREST_BYTES", 500_000)
     monkeypatch.setattr("gpuforest.recipes.AUTO_MOST_DRAWS", 500)
     model = default(max_features=3).fit(X_TEST, Y_TEST)
     assert model.tree_settings_[0]["min_node_size"] > model.tuning_["min_node_size"][0]
@@ -153,6 +153,17 @@ def test_a_large_table_is_tuned_on_a_sample_and_gets_capped_draws_and_larger_nod
     stumps = default(max_depth=1, n_estimators=1).fit(X_TEST, Y_TEST)
     assert stumps.predictor_.forest.leaf_counts.sum() == 500
     assert model.score(X, Y) > 0.55
+
+
+def test_many_rows_get_fewer_and_larger_trees(monkeypatch):
+    monkeypatch.setattr("gpuforest.tuning.FOREST_BYTES", 500_000)
+    model = default(n_estimators="auto", max_features=3)
+    many = model.fit(X_TEST, Y_TEST).predictor_.forest
+    monkeypatch.setattr("gpuforest.tuning.ROWS_TIMES_TREES", 100 * len(X_TEST))
+    few = model.fit(X_TEST, Y_TEST).predictor_.forest
+    assert (len(many.roots), len(few.roots)) == (1000, 300)
+    assert len(few.nodes) / 300 > 1.5 * len(many.nodes) / 1000
+    assert few.nodes.nbytes < 500_000
 
 
 @pytest.mark.parametrize("make", [published, default])
