@@ -3,14 +3,14 @@
 import importlib
 from types import ModuleType
 
-from . import datasets, metrics, throughput
-from .backends import BackendUnavailableError
-from .codata.estimator import CoDataForestClassifier, UnguidedWarning
-from .evaluation import evaluate
-from .ordinal import OrdinalForestClassifier
-from .plain import ForestClassifier
-from .selection import TopFeatureSelector
-from .storage import load
+from gpuforest import datasets, metrics, throughput
+from gpuforest.analysis.evaluation import evaluate
+from gpuforest.analysis.selection import TopFeatureSelector
+from gpuforest.backends import BackendUnavailableError
+from gpuforest.estimators.guided import CoDataForestClassifier, UnguidedWarning
+from gpuforest.estimators.ordinal import OrdinalForestClassifier
+from gpuforest.estimators.plain import ForestClassifier
+from gpuforest.estimators.saving import load
 
 __version__ = "0.1.0"
 __all__ = [

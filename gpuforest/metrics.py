@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .arrays import to_host
-from .inputs import listed
-from .inputs.dataset import read_weights
-from .inputs.labels import Labels, as_vector, place_in, resolve_order
-from .objectives import OBJECTIVES, brier_by_class, is_named, judge_classes, make_objective, mean_rps
+from gpuforest.common.arrays import to_host
+from gpuforest.inputs import listed
+from gpuforest.inputs.examples import read_weights
+from gpuforest.inputs.labels import Labels, as_vector, place_in, resolve_order
+from gpuforest.model.objectives import OBJECTIVES, brier_by_class, is_named, judge_classes, make_objective, mean_rps
 
 __all__ = [
     "confusion_matrix",

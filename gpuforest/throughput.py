@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from .ordinal import OrdinalForestClassifier
+from gpuforest.estimators.ordinal import OrdinalForestClassifier
 
 
 def measure(X: Any, y: Any, backend: str, *, seconds: float = 2.0, **parameters: Any) -> float:

@@ -14,9 +14,9 @@ from gpuforest import (
     TopFeatureSelector,
     evaluate,
     load,
-    tuning,
 )
-from gpuforest.arrays import to_host
+from gpuforest.common.arrays import to_host
+from gpuforest.fitting import tuning
 from problems import assert_same_models
 
 N_ROWS, N_FEATURES = 300, 8

@@ -13,9 +13,9 @@ import pandas as pd
 import pytest
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from gpuforest import base
 from gpuforest.backends.cpu import CpuDevice
 from gpuforest.backends.device import map_arrays
+from gpuforest.estimators import base
 
 cupy, cudf = ModuleType("cupy"), ModuleType("cudf")
 copied_bytes = []  # the size of each copy to the host

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuforest.arrays import to_host
 from gpuforest.backends.cpu import CpuDevice
 from gpuforest.backends.engine import Engine, put_trees, tally
-from gpuforest.forest import Forest
-from gpuforest.inputs.dataset import encode, read_examples
+from gpuforest.backends.forest import Forest
+from gpuforest.common.arrays import to_host
+from gpuforest.common.seeds import Seeds
+from gpuforest.fitting.plan import Recipes, Setting
+from gpuforest.fitting.widths import draw_widths, fixed_point, latent_scale
 from gpuforest.inputs.encoder import as_matrix
-from gpuforest.objectives import make_objective, rps_by_class
-from gpuforest.recipes import Recipes, Setting
-from gpuforest.seeds import Seeds
-from gpuforest.widths import draw_widths, fixed_point, latent_scale
+from gpuforest.inputs.examples import encode, read_examples
+from gpuforest.model.objectives import make_objective, rps_by_class
 from gpuforest_kernels.records import SHARE_ONE
 
 

@@ -12,11 +12,12 @@ from scipy.special import ndtri
 from sklearn.ensemble import RandomForestRegressor
 
 import gpu_stand_ins
-from gpuforest import ForestClassifier, OrdinalForestClassifier, base
-from gpuforest.arrays import namespace, to_host
+from gpuforest import ForestClassifier, OrdinalForestClassifier
 from gpuforest.backends import cuml
 from gpuforest.backends.cpu import CpuDevice
 from gpuforest.backends.engine import part_of
+from gpuforest.common.arrays import namespace, to_host
+from gpuforest.estimators import base
 from problems import Problem
 
 

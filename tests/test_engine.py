@@ -13,7 +13,7 @@ from sklearn.metrics import accuracy_score, cohen_kappa_score, mean_absolute_err
 import naive
 from gpuforest.backends.cpu import CpuDevice
 from gpuforest.backends.engine import put_trees, tally
-from gpuforest.objectives import rps_by_class
+from gpuforest.model.objectives import rps_by_class
 from gpuforest_kernels.records import MEAN_BITS, SHARE_ONE
 from problems import Problem, assert_same_results
 

@@ -15,10 +15,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from gpuforest.atomic import replacing
-from gpuforest.cli.columns import ReadOptions
-from gpuforest.cli.reading import open_table
 from gpuforest.cli.writing import write_table
+from gpuforest.common.files import replacing
+from gpuforest.inputs.files.cells import ReadOptions
+from gpuforest.inputs.files.text import open_table
 
 CLEAN = """age,dose,grade,seen,ill
 34,0.1,None,2024-01-02,TRUE

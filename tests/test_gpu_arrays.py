@@ -8,7 +8,7 @@ from sklearn.base import clone
 import gpu_stand_ins
 from gpu_checks import MODELS, CudfChecks, CupyChecks, numbers
 from gpu_stand_ins import StandInDevice, copied_bytes, standing_in
-from gpuforest import linear
+from gpuforest.fitting import linear
 from problems import Problem, assert_same_results
 
 

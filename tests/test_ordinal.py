@@ -13,12 +13,12 @@ import naive
 from gpuforest import ForestClassifier, OrdinalForestClassifier, metrics
 from gpuforest.backends.cpu import CpuDevice
 from gpuforest.datasets import make_ordinal
-from gpuforest.decisions import decide, find_pull
+from gpuforest.fitting.widths import latent_scale
 from gpuforest.inputs.encoder import as_matrix
 from gpuforest.inputs.features import read_features
 from gpuforest.inputs.labels import Labels
-from gpuforest.objectives import OBJECTIVES, make_objective
-from gpuforest.widths import latent_scale
+from gpuforest.model.decisions import decide, find_pull
+from gpuforest.model.objectives import OBJECTIVES, make_objective
 from problems import assert_same_models
 
 X_ALL, Y_ALL = make_ordinal(1700, n_features=8, n_classes=4, widths=[0.1, 0.4, 0.35, 0.15], random_state=0)
@@ -144,9 +144,9 @@ def test_given_settings_are_not_tuned():
 
 
 def test_a_large_table_is_tuned_on_a_sample_and_gets_capped_draws_and_larger_nodes(monkeypatch):
-    monkeypatch.setattr("gpuforest.tuning.SAMPLE_ROWS", 300)
-    monkeypatch.setattr("gpuforest.tuning.FOREST_BYTES", 500_000)
-    monkeypatch.setattr("gpuforest.recipes.AUTO_MOST_DRAWS", 500)
+    monkeypatch.setattr("gpuforest.fitting.tuning.SAMPLE_ROWS", 300)
+    monkeypatch.setattr("gpuforest.fitting.tuning.FOREST_BYTES", 500_000)
+    monkeypatch.setattr("gpuforest.fitting.plan.AUTO_MOST_DRAWS", 500)
     model = default(max_features=3).fit(X_TEST, Y_TEST)
     assert model.tree_settings_[0]["min_node_size"] > model.tuning_["min_node_size"][0]
     assert model.predictor_.forest.nodes.nbytes < 500 * 300
@@ -156,10 +156,10 @@ def test_a_large_table_is_tuned_on_a_sample_and_gets_capped_draws_and_larger_nod
 
 
 def test_many_rows_get_fewer_and_larger_trees(monkeypatch):
-    monkeypatch.setattr("gpuforest.tuning.FOREST_BYTES", 500_000)
+    monkeypatch.setattr("gpuforest.fitting.tuning.FOREST_BYTES", 500_000)
     model = default(n_estimators="auto", max_features=3)
     many = model.fit(X_TEST, Y_TEST).predictor_.forest
-    monkeypatch.setattr("gpuforest.tuning.ROWS_TIMES_TREES", 100 * len(X_TEST))
+    monkeypatch.setattr("gpuforest.fitting.tuning.ROWS_TIMES_TREES", 100 * len(X_TEST))
     few = model.fit(X_TEST, Y_TEST).predictor_.forest
     assert (len(many.roots), len(few.roots)) == (1000, 300)
     assert len(few.nodes) / 300 > 1.5 * len(many.nodes) / 1000

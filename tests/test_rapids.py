@@ -12,10 +12,10 @@ from sklearn.base import clone
 import gpu_stand_ins
 from gpu_checks import MODELS, CudfChecks, CupyChecks, assert_predicts_without_a_gpu, numbers, on_cpu
 from gpuforest import OrdinalForestClassifier
-from gpuforest.arrays import library_of
 from gpuforest.backends import cuml, open_device
 from gpuforest.backends.device import Recipe
 from gpuforest.backends.engine import part_of
+from gpuforest.common.arrays import library_of
 from gpuforest.inputs.columns import is_numeric
 from problems import Problem, assert_same_models
 

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 
-from gpuforest import CoDataForestClassifier, ForestClassifier, OrdinalForestClassifier, UnguidedWarning, load, summary
+from gpuforest import CoDataForestClassifier, ForestClassifier, OrdinalForestClassifier, UnguidedWarning, load
 from gpuforest.datasets import make_codata, make_ordinal
+from gpuforest.model import summary
 from gpuforest.report import write_report
 
 CLASSES = ["<i>low</i>", "中くらい", '"><b>&amp;']

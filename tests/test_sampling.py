@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 import naive
-from gpuforest.candidates import draw_candidates
-from gpuforest.widths import draw_widths, fixed_point, latent_scale, naive_scale
+from gpuforest.fitting.candidates import draw_candidates
+from gpuforest.fitting.widths import draw_widths, fixed_point, latent_scale, naive_scale
 from gpuforest_kernels.records import FACTOR_ONE, MAX_SCORE, MEAN_BITS
 from problems import Problem
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from gpuforest import OrdinalForestClassifier
-from gpuforest.checkpoint import Checkpoint
+from gpuforest.common.progress import Progress
 from gpuforest.datasets import make_ordinal
-from gpuforest.progress import Progress
-from gpuforest.search import Search
+from gpuforest.fitting.checkpoint import Checkpoint
+from gpuforest.fitting.search import Search
 from problems import assert_same_models
 
 X, Y = make_ordinal(150, n_features=8, n_classes=4, random_state=0)

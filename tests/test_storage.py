@@ -99,7 +99,7 @@ def test_any_cut_or_changed_byte_is_refused(saved, where, cut):
 def test_a_newer_file_is_refused(saved, tmp_path, monkeypatch):
     model = load(saved)
     with monkeypatch.context() as patch:
-        patch.setattr("gpuforest.storage.FORMAT_VERSION", 99)
+        patch.setattr("gpuforest.estimators.saving.FORMAT_VERSION", 99)
         model.save(tmp_path / "newer.gpf")
     with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
         load(tmp_path / "newer.gpf")

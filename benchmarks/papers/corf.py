@@ -12,10 +12,10 @@ from sklearn.metrics import roc_auc_score
 from codata_model import STUDIES
 from common import load_codata
 from gpuforest import CoDataForestClassifier, evaluate
-from gpuforest.codata.estimator import GAMMA_GRID
 from gpuforest.codata.screening import screen
 from gpuforest.codata.sources import read_sources
 from gpuforest.datasets import make_codata
+from gpuforest.estimators.guided import GAMMA_GRID
 from gpuforest.plot.canvas import GREY, PALETTE
 
 from .sizes import Size

@@ -3,10 +3,10 @@
 from functools import cache
 from importlib.util import find_spec
 
-from ..progress import Progress
-from .cpu import CpuDevice
-from .device import Device, Table
-from .engine import Engine
+from gpuforest.backends.cpu import CpuDevice
+from gpuforest.backends.device import Device, Table
+from gpuforest.backends.engine import Engine
+from gpuforest.common.progress import Progress
 
 BACKENDS = ("cpu", "cuda", "cuml")
 _INSTALL = "In a clone of gpuforest, run"
@@ -31,7 +31,7 @@ def why_unavailable(backend: str) -> str | None:
             "or '.[cuda12]' for a CUDA 12 driver"
         )
     try:
-        from .cuda import CudaDevice
+        from gpuforest.backends.cuda import CudaDevice
 
         CudaDevice().try_out()
     except Exception as error:  # drivers, CuPy and numba each fail with errors of their own
@@ -50,7 +50,7 @@ def open_device(backend: str, n_jobs: int | None) -> Device:
         raise BackendUnavailableError(f"backend={backend!r} cannot run: {reason}. backend='cpu' always works.")
     if backend == "cpu":
         return CpuDevice(n_jobs)
-    from .cuda import CudaDevice
+    from gpuforest.backends.cuda import CudaDevice
 
     return CudaDevice()
 
@@ -58,6 +58,6 @@ def open_device(backend: str, n_jobs: int | None) -> Device:
 def make_engine(backend: str, device: Device, table: Table, progress: Progress | None = None) -> Engine:
     if backend != "cuml":
         return Engine(device, table, progress)
-    from .cuml import CumlEngine
+    from gpuforest.backends.cuml import CumlEngine
 
     return CumlEngine(device, table, progress)

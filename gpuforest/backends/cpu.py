@@ -10,12 +10,11 @@ from typing import Any
 import joblib
 import numpy as np
 
+from gpuforest.backends.device import Job, Recipe, Result, Table, make_slots
+from gpuforest.common.arrays import to_host
 from gpuforest_kernels.cpu import encoding, growing, importance, scoring, walking
 from gpuforest_kernels.cpu.scratch import FEW_ROWS, Scratch, make_scratch
 from gpuforest_kernels.records import KEEP, Array, Bagging, Batch, Codes, Edges, Grown, Objective, Sets, Trees
-
-from ..arrays import to_host
-from .device import Job, Recipe, Result, Table, make_slots
 
 # Jobs are long enough to be worth a thread, and short enough for Ctrl-C and the progress bar.
 SHORTEST_JOB_NS, LONGEST_JOB_NS = 1e6, 2e8

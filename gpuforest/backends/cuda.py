@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from gpuforest.backends.device import Job, Recipe, Result, Table, make_slots, map_arrays, slot_bytes
 from gpuforest_kernels.cuda import encoding, growing, importance, scoring, walking
 from gpuforest_kernels.cuda.compiling import cuda
 from gpuforest_kernels.cuda.scratch import GROW_BYTES_PER_LEAF, MAX_LANES, make_bag_scratch, make_grow_scratch
 from gpuforest_kernels.permutation import MAX_ROWS
 from gpuforest_kernels.records import KEEP, Array, Bagging, Batch, Codes, Edges, Grown, Objective, Sets, Trees
-
-from .device import Job, Recipe, Result, Table, make_slots, map_arrays, slot_bytes
 
 # A launch should end within a display driver's watchdog time, even if a multiprocessor is several
 # times slower than a CPU core.

@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from gpuforest.backends.device import Device, Recipe, Table
+from gpuforest.backends.engine import Engine, part_of, runs
+from gpuforest.common.arrays import namespace, to_host
+from gpuforest.common.progress import Progress
+from gpuforest.inputs.encoder import as_matrix
+from gpuforest.inputs.examples import Examples
+from gpuforest.model.objectives import is_named
 from gpuforest_kernels.draws import derive
 from gpuforest_kernels.records import MAX_SCORE, MEAN_BITS, N_CODES, Array, Objective, Sets
 from gpuforest_kernels.splits import make_total
-
-from ..arrays import namespace, to_host
-from ..inputs.dataset import Examples
-from ..inputs.encoder import as_matrix
-from ..objectives import is_named
-from ..progress import Progress
-from .device import Device, Recipe, Table
-from .engine import Engine, part_of, runs
 
 FORESTS_AT_ONCE = 4
 BATCH_SETS = 32

@@ -8,6 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from gpuforest.backends.device import Device, Recipe, Table, map_arrays, slot_bytes
+from gpuforest.backends.forest import Forest
+from gpuforest.common.arrays import to_host
+from gpuforest.common.progress import Progress
 from gpuforest_kernels.permutation import MAX_ROWS, TREE_ONE
 from gpuforest_kernels.records import (
     KEEP,
@@ -23,11 +27,6 @@ from gpuforest_kernels.records import (
     Sets,
     Trees,
 )
-
-from ..arrays import to_host
-from ..forest import Forest
-from ..progress import Progress
-from .device import Device, Recipe, Table, map_arrays, slot_bytes
 
 STEP_NS = 1.5  # roughly what a CPU core takes for one row at one node; only job sizes depend on it
 IMPORTANCE_PARTS = 20  # the spread between these parts of a forest gives the standard error

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 import gpuforest
-from gpuforest.base import Model
 from gpuforest.cli.data import read_classes, read_costs, read_examples, read_features, read_options
 from gpuforest.cli.errors import UsageError
 from gpuforest.cli.estimators import check_options, make_estimator
-from gpuforest.cli.reading import open_table
 from gpuforest.cli.writing import check_outputs, table_suffixes, write_table
+from gpuforest.estimators.base import Model
+from gpuforest.inputs.files.text import open_table
 
 
 def fit(args: Namespace) -> None:

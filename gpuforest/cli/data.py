@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpuforest.cli.columns import NUMBER, Kind, ReadOptions, typed_column
 from gpuforest.cli.errors import UsageError, flag
-from gpuforest.cli.reading import open_table
-from gpuforest.cli.table import Table, naming
 from gpuforest.inputs import listed
 from gpuforest.inputs.columns import level_name
+from gpuforest.inputs.files.cells import NUMBER, Kind, ReadOptions, typed_column
+from gpuforest.inputs.files.table import Table, naming
+from gpuforest.inputs.files.text import open_table
 from gpuforest.inputs.labels import place_in
 
 

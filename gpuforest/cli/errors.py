@@ -48,7 +48,9 @@ def explain(error: Exception) -> str | None:
         if extra := _EXTRAS.get(package):
             return f"This needs {package}. In a clone of gpuforest, run pip install '.[{extra}]'"
     if isinstance(error, ValueError | ImportError | BackendUnavailableError) and (module := _raised_by(error)):
-        return str(error) if module.startswith("gpuforest.cli.") else with_flags(str(error))
+        return (
+            str(error) if module.startswith(("gpuforest.cli.", "gpuforest.inputs.files.")) else with_flags(str(error))
+        )
     return None
 
 

@@ -10,8 +10,8 @@ from gpuforest import CoDataForestClassifier, ForestClassifier, OrdinalForestCla
 from gpuforest.cli.data import Examples, as_labels, read_costs
 from gpuforest.cli.errors import UsageError, flag, with_flags
 from gpuforest.cli.options import CODATA_OPTIONS, FOREST_OPTIONS, PLAIN_OPTIONS, RUN_OPTIONS, given
+from gpuforest.estimators.parameters import FOREST_RULES, ORDINAL_RULES, check_value
 from gpuforest.inputs.labels import as_vector, resolve_order
-from gpuforest.parameters import FOREST_RULES, ORDINAL_RULES, check_value
 
 
 def check_options(args: Namespace) -> None:

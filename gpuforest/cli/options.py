@@ -9,10 +9,10 @@ from typing import Any
 
 from gpuforest import CoDataForestClassifier, ForestClassifier, OrdinalForestClassifier
 from gpuforest.cli.errors import flag
-from gpuforest.codata.estimator import CODATA_RULES
 from gpuforest.codata.sources import RELATIONS
-from gpuforest.objectives import OBJECTIVES
-from gpuforest.parameters import FLAG, FOREST_RULES, ORDINAL_RULES, RUN_RULES, Allowed, exactly
+from gpuforest.estimators.guided import CODATA_RULES
+from gpuforest.estimators.parameters import FLAG, FOREST_RULES, ORDINAL_RULES, RUN_RULES, Allowed, exactly
+from gpuforest.model.objectives import OBJECTIVES
 
 
 def _parameters(kind: type, *left_out: str) -> list[str]:

@@ -8,7 +8,7 @@ from gpuforest import __version__
 from gpuforest.backends import BACKENDS
 from gpuforest.cli import commands, demo, machine
 from gpuforest.cli.options import add_estimator_options, add_objective, add_options, several, value_reader
-from gpuforest.parameters import NOT_NEGATIVE, whole
+from gpuforest.estimators.parameters import NOT_NEGATIVE, whole
 
 _DATA = "A CSV, TSV or Parquet file with a row for each example."
 _MODEL = "A file that `gpuforest fit` or save() wrote."

@@ -10,10 +10,10 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from gpuforest.atomic import replacing
-from gpuforest.cli.columns import NUMBER
 from gpuforest.cli.errors import UsageError
-from gpuforest.cli.reading import PARQUET_SUFFIXES
+from gpuforest.common.files import replacing
+from gpuforest.inputs.files.cells import NUMBER
+from gpuforest.inputs.files.text import PARQUET_SUFFIXES
 
 # Some locales split a CSV file at semicolons or tabs, so a formula can also start after one.
 _FORMULA_START = re.compile(r'(?:^|(?<=[;\t]))(?=[\s"]*[=+@-])')

@@ -14,10 +14,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
+from gpuforest.common.arrays import namespace, to_host
+from gpuforest.inputs.columns import Levels
 from gpuforest_kernels.records import Array
-
-from ..arrays import namespace, to_host
-from .columns import Levels
 
 N_FOLDS = 10
 FEW_LEVELS = 3  # two splits isolate each of these in any order

@@ -9,10 +9,9 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from gpuforest.common.arrays import library_of, namespace, to_host
+from gpuforest.inputs import listed
 from gpuforest_kernels.records import Array
-
-from ..arrays import library_of, namespace, to_host
-from . import listed
 
 NUMBER, DATE, TEXT = "number", "date", "text"
 _GAP_MARKS = ("", "?", ".", "-", "NA", "N/A", "NAN", "NULL")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import namespace, to_host
-from .features import Features
+from gpuforest.common.arrays import namespace, to_host
+from gpuforest.inputs.features import Features
 
 # Repeats are copies if they are this much commoner than independent columns would make them,
 FAR_BEYOND_CHANCE = 1e4

@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpuforest.backends.device import Device, map_arrays
+from gpuforest.common.arrays import namespace, to_host
+from gpuforest.inputs.categories import Ranking, rank_levels
+from gpuforest.inputs.features import Features, Schema
 from gpuforest_kernels.records import MISSING, Array, Codes, Edges
-
-from ..arrays import namespace, to_host
-from ..backends.device import Device, map_arrays
-from .categories import Ranking, rank_levels
-from .features import Features, Schema
 
 # Past this size a table falls out of the cache, and a node reads less of it if each row is in one piece.
 CACHED_CELLS = 1 << 20

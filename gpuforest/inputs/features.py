@@ -9,12 +9,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
+from gpuforest.common.arrays import library_of, namespace, to_host
+from gpuforest.common.limits import MAX_CELLS, MAX_FEATURES, check_size
+from gpuforest.inputs import listed
+from gpuforest.inputs.columns import NUMBER, Levels, is_numeric, read_column
 from gpuforest_kernels.records import Array
-
-from ..arrays import library_of, namespace, to_host
-from ..limits import MAX_CELLS, MAX_FEATURES, check_size
-from . import listed
-from .columns import NUMBER, Levels, is_numeric, read_column
 
 BLOCK_CELLS = 1 << 20
 TILE_CELLS = 1 << 14  # NumPy transposes several times faster in pieces that fit the cache

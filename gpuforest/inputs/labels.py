@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.utils.validation import column_or_1d
 
-from ..arrays import to_host
-from ..limits import MAX_CLASSES, check_size
-from . import listed
+from gpuforest.common.arrays import to_host
+from gpuforest.common.limits import MAX_CLASSES, check_size
+from gpuforest.inputs import listed
 
 
 @dataclass(frozen=True, eq=False)

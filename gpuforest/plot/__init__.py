@@ -9,11 +9,11 @@ from importlib.util import find_spec
 if not find_spec("matplotlib"):
     raise ImportError("Plots and reports need matplotlib. In a clone of gpuforest, run: pip install '.[plot]'")
 
-from .canvas import NotApplicableError
-from .codata import codata_curves, gamma_path
-from .features import importances, probabilities_along
-from .performance import calibration, confusion
-from .search import candidate_scores, class_widths
+from gpuforest.plot.canvas import NotApplicableError
+from gpuforest.plot.codata import codata_curves, gamma_path
+from gpuforest.plot.features import importances, probabilities_along
+from gpuforest.plot.performance import calibration, confusion
+from gpuforest.plot.search import candidate_scores, class_widths
 
 __all__ = [
     "NotApplicableError",

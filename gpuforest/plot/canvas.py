@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 
-from .text import literal, name_ticks, shortened
+from gpuforest.plot.text import literal, name_ticks, shortened
 
 FIGURE: dict[str, Any] = {"figsize": (5.6, 4.2), "layout": "constrained"}
 # Okabe and Ito's colours, which stay apart under colour blindness. Their yellow is too pale for a line.

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..inputs import listed
-from ..summary import forest_of
-from .canvas import BLUE, GREY, RED, NotApplicableError, draw_rows, open_axes
-from .text import MOST_TICKS, name_axis
+from gpuforest.inputs import listed
+from gpuforest.model.summary import forest_of
+from gpuforest.plot.canvas import BLUE, GREY, RED, NotApplicableError, draw_rows, open_axes
+from gpuforest.plot.text import MOST_TICKS, name_axis
 
 _CRITERIA = {"auc": "AUC (higher is better)", "brier": "Brier score (lower is better)", "rps": "RPS (lower is better)"}
 _LOG_SPREAD = 1000  # values whose largest is this many times their smallest, such as p-values, get a log axis

@@ -8,14 +8,14 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from scipy import sparse
 
-from ..arrays import to_host
-from ..backends import open_device
-from ..inputs import listed
-from ..inputs.columns import DATE, TEXT
-from ..inputs.features import Features, read_features
-from ..parameters import whole
-from ..summary import feature_names, feature_table, forest_of
-from .canvas import (
+from gpuforest.backends import open_device
+from gpuforest.common.arrays import to_host
+from gpuforest.estimators.parameters import whole
+from gpuforest.inputs import listed
+from gpuforest.inputs.columns import DATE, TEXT
+from gpuforest.inputs.features import Features, read_features
+from gpuforest.model.summary import feature_names, feature_table, forest_of
+from gpuforest.plot.canvas import (
     GREY,
     MARKERS,
     PALETTE,
@@ -26,7 +26,7 @@ from .canvas import (
     name_rows,
     open_axes,
 )
-from .text import MOST_TICKS, name_axis
+from gpuforest.plot.text import MOST_TICKS, name_axis
 
 _N_POINTS = 30
 _MOST_LEVELS = 20

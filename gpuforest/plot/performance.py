@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..arrays import to_host
-from ..inputs import listed
-from ..inputs.labels import as_vector, place_in
-from ..metrics import confusion_matrix
-from ..summary import forest_of
-from .canvas import BLUE, GREY, MARKERS, PALETTE, NotApplicableError, class_key, open_axes
-from .text import name_ticks
+from gpuforest.common.arrays import to_host
+from gpuforest.inputs import listed
+from gpuforest.inputs.labels import as_vector, place_in
+from gpuforest.metrics import confusion_matrix
+from gpuforest.model.summary import forest_of
+from gpuforest.plot.canvas import BLUE, GREY, MARKERS, PALETTE, NotApplicableError, class_key, open_axes
+from gpuforest.plot.text import name_ticks
 
 _MOST_COUNTED = 12  # classes whose counts still fit into the cells
 _N_BINS = 10

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..summary import class_table, forest_of, objective_name
-from .canvas import RED, SKY, NotApplicableError, open_axes
-from .text import name_ticks
+from gpuforest.model.summary import class_table, forest_of, objective_name
+from gpuforest.plot.canvas import RED, SKY, NotApplicableError, open_axes
+from gpuforest.plot.text import name_ticks
 
 _N_BINS = 40
 

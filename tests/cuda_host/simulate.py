@@ -60,7 +60,7 @@ def whole_fits():
     ]
     for model in models:
         on_cpu = model._blank().fit(X, y)
-        with mock.patch("gpuforest.base.open_device", lambda *_: SimulatedDevice()):
+        with mock.patch("gpuforest.estimators.base.open_device", lambda *_: SimulatedDevice()):
             assert model.fit(X, y).backend_ == "cuda"
             probabilities = model.predict_proba(X)
         np.testing.assert_array_equal(probabilities, on_cpu.predict_proba(X))

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from joblib.parallel import get_active_backend
 
-from .arrays import to_host
-from .backends import make_engine, open_device
-from .backends.device import Table, map_arrays
-from .backends.engine import Engine, runs
+from gpuforest.backends import make_engine, open_device
+from gpuforest.backends.device import Table, map_arrays
+from gpuforest.backends.engine import Engine, runs
+from gpuforest.common.arrays import to_host
 
 if TYPE_CHECKING:
-    from .search import Search
+    from gpuforest.fitting.search import Search
 
 BATCHES_PER_WORKER = 8
 LEAST_BATCHES = 32  # workers may still be starting

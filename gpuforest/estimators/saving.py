@@ -13,21 +13,21 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .arrays import to_host
-from .atomic import replacing
-from .base import Saving, fitted_attributes
-from .calibration import Calibration
-from .codata.estimator import CoDataForestClassifier
-from .forest import Forest
-from .inputs.categories import Ranking
-from .inputs.encoder import Encoder
-from .inputs.features import Schema
-from .inputs.labels import Labels
-from .linear import LinearScore
-from .ordinal import OrdinalForestClassifier
-from .plain import ForestClassifier
-from .predictor import Predictor
-from .selection import TopFeatureSelector
+from gpuforest.analysis.selection import TopFeatureSelector
+from gpuforest.backends.forest import Forest
+from gpuforest.common.arrays import to_host
+from gpuforest.common.files import replacing
+from gpuforest.estimators.base import Saving, fitted_attributes
+from gpuforest.estimators.guided import CoDataForestClassifier
+from gpuforest.estimators.ordinal import OrdinalForestClassifier
+from gpuforest.estimators.plain import ForestClassifier
+from gpuforest.fitting.calibration import Calibration
+from gpuforest.fitting.linear import LinearScore
+from gpuforest.inputs.categories import Ranking
+from gpuforest.inputs.encoder import Encoder
+from gpuforest.inputs.features import Schema
+from gpuforest.inputs.labels import Labels
+from gpuforest.model.predictor import Predictor
 
 FORMAT_VERSION = 1
 _MAGIC = b"GPUFOREST\n"

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .base import Model
+from gpuforest.estimators.base import Model
 
 N_TOP_FEATURES = 10
 

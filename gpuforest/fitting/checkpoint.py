@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import to_host
-from .atomic import replacing
+from gpuforest.common.arrays import to_host
+from gpuforest.common.files import replacing
 
 
 class Checkpoint:

@@ -6,18 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuforest.backends.device import Device
+from gpuforest.backends.engine import put_trees, tally
+from gpuforest.backends.forest import Forest
+from gpuforest.common.arrays import to_host
+from gpuforest.fitting.calibration import Calibration
+from gpuforest.fitting.linear import LinearScore
+from gpuforest.fitting.widths import fixed_point
+from gpuforest.inputs.encoder import Encoder
+from gpuforest.inputs.features import Features
+from gpuforest.inputs.labels import Labels
 from gpuforest_kernels.records import MEAN_BITS, N_CODES, Array, Trees
-
-from .arrays import to_host
-from .backends.device import Device
-from .backends.engine import put_trees, tally
-from .calibration import Calibration
-from .forest import Forest
-from .inputs.encoder import Encoder
-from .inputs.features import Features
-from .inputs.labels import Labels
-from .linear import LinearScore
-from .widths import fixed_point
 
 
 class Evidence(NamedTuple):

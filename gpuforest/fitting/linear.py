@@ -10,13 +10,12 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtri
 
+from gpuforest.backends.device import Device
+from gpuforest.common.arrays import to_host
+from gpuforest.inputs.encoder import as_matrix
+from gpuforest.inputs.examples import Dataset
+from gpuforest.inputs.features import BLOCK_CELLS
 from gpuforest_kernels.records import MISSING, N_CODES, Array, Codes
-
-from .arrays import to_host
-from .backends.device import Device
-from .inputs.dataset import Dataset
-from .inputs.encoder import as_matrix
-from .inputs.features import BLOCK_CELLS
 
 N_FOLDS = 10
 MOST_FEATURES = 50_000  # beyond this, the bin edges that the score needs would outweigh the forest

@@ -11,10 +11,11 @@ from importlib import resources
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from . import __version__, plot, summary
-from .atomic import replacing
-from .plot.canvas import FIGURE
-from .plot.codata import ranked_sources
+from gpuforest import __version__, plot
+from gpuforest.common.files import replacing
+from gpuforest.model import summary
+from gpuforest.plot.canvas import FIGURE
+from gpuforest.plot.codata import ranked_sources
 
 if not find_spec("jinja2"):
     raise ImportError("Reports need Jinja2. In a clone of gpuforest, run: pip install '.[plot]'")
@@ -50,7 +51,7 @@ def write_report(model: Any, path: str | os.PathLike[str], X: Any = None, y: Any
     """
     if X is None and y is not None:
         raise ValueError("y was given without X. Pass both, or neither to use the out-of-bag predictions.")
-    source = resources.files(__package__).joinpath("report.html.j2").read_text(encoding="utf-8")
+    source = resources.files(__package__).joinpath("page.html.j2").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     with replacing(path) as temporary, style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

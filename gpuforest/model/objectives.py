@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpuforest.inputs import listed
+from gpuforest.inputs.examples import read_weights
+from gpuforest.inputs.labels import Labels
 from gpuforest_kernels.objectives import add_margins, confusion_value
 from gpuforest_kernels.records import COST, KAPPA, RPS, YOUDEN, Objective
-
-from .inputs import listed
-from .inputs.dataset import read_weights
-from .inputs.labels import Labels
 
 # Each name's kind, and the power of the distance between classes that it charges.
 _NAMED = {

@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpuforest.backends.device import Device, Table
+from gpuforest.common.arrays import to_host
+from gpuforest.common.limits import MAX_ROWS, check_size
+from gpuforest.inputs.categories import N_FOLDS
+from gpuforest.inputs.copies import find_copies
+from gpuforest.inputs.encoder import Encoder, as_matrix, fit_encoder
+from gpuforest.inputs.features import Features, read_features
+from gpuforest.inputs.labels import Labels, as_vector, read_labels
 from gpuforest_kernels.records import WEIGHT_ONE, Codes, Training
-
-from ..arrays import to_host
-from ..backends.device import Device, Table
-from ..limits import MAX_ROWS, check_size
-from .categories import N_FOLDS
-from .copies import find_copies
-from .encoder import Encoder, as_matrix, fit_encoder
-from .features import Features, read_features
-from .labels import Labels, as_vector, read_labels
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .backends.device import slot_bytes
-from .backends.engine import Engine
-from .calibration import fit_calibration
-from .inputs.dataset import Rows
-from .objectives import is_named, mean_rps
-from .predictor import Evidence
-from .recipes import Recipes, Setting
-from .widths import fixed_point, latent_scale
+from gpuforest.backends.device import slot_bytes
+from gpuforest.backends.engine import Engine
+from gpuforest.fitting.calibration import fit_calibration
+from gpuforest.fitting.plan import Recipes, Setting
+from gpuforest.fitting.widths import fixed_point, latent_scale
+from gpuforest.inputs.examples import Rows
+from gpuforest.model.objectives import is_named, mean_rps
+from gpuforest.model.predictor import Evidence
 
 SAMPLE_ROWS = 20_000
 N_TREES = 300

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from .base import Model, Saving
-from .inputs.features import select_columns
-from .parameters import Allowed, check_parameters, exactly, whole
+from gpuforest.estimators.base import Model, Saving
+from gpuforest.estimators.parameters import Allowed, check_parameters, exactly, whole
+from gpuforest.inputs.features import select_columns
 
 _RULES = {
     "estimator": [Allowed("one of gpuforest's classifiers", lambda value: isinstance(value, Model))],

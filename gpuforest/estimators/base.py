@@ -9,20 +9,20 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from .arrays import answer_like, is_on_gpu
-from .backends import make_engine, open_device, why_unavailable
-from .backends.device import Recipe
-from .backends.engine import Engine
-from .blas import one_blas_thread
-from .checkpoint import Checkpoint
-from .forest import Forest
-from .inputs.dataset import Dataset, Examples, encode
-from .inputs.features import read_features
-from .metrics import count_pairs
-from .predictor import Evidence, Predictor
-from .progress import Progress
-from .recipes import Recipes, Setting, read_feature_weights, read_forced
-from .seeds import Seeds
+from gpuforest.backends import make_engine, open_device, why_unavailable
+from gpuforest.backends.device import Recipe
+from gpuforest.backends.engine import Engine
+from gpuforest.backends.forest import Forest
+from gpuforest.common.arrays import answer_like, is_on_gpu
+from gpuforest.common.blas import one_blas_thread
+from gpuforest.common.progress import Progress
+from gpuforest.common.seeds import Seeds
+from gpuforest.fitting.checkpoint import Checkpoint
+from gpuforest.fitting.plan import Recipes, Setting, read_feature_weights, read_forced
+from gpuforest.inputs.examples import Dataset, Examples, encode
+from gpuforest.inputs.features import read_features
+from gpuforest.metrics import count_pairs
+from gpuforest.model.predictor import Evidence, Predictor
 
 # Below this many walks of a row down a tree, a GPU's launches and transfers take longer than the CPU.
 GPU_WORTHY_WALKS = 1_000_000
@@ -50,7 +50,7 @@ class Fitting:
 class Saving:
     def save(self, path: str | os.PathLike) -> None:
         """Write the fitted model to a file that `gpuforest.load` reads."""
-        from .storage import save
+        from gpuforest.estimators.saving import save
 
         self._require_fit()
         save(self, path)
@@ -65,7 +65,7 @@ class Model(Saving, ClassifierMixin, BaseEstimator):
 
     def summary(self) -> str:
         """The fitted model, described in a few lines."""
-        from .summary import summarise
+        from gpuforest.model.summary import summarise
 
         self._require_fit()
         return summarise(self)

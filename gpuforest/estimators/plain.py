@@ -4,17 +4,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from gpuforest.common.arrays import answer_like
+from gpuforest.estimators.base import BaseForest, Fitting
+from gpuforest.estimators.parameters import FOREST_RULES, check_parameters
+from gpuforest.fitting.plan import Setting
+from gpuforest.fitting.widths import naive_scale
+from gpuforest.inputs.examples import Examples, read_examples
+from gpuforest.metrics import micro_sensitivity
+from gpuforest.model.objectives import brier_by_class
+from gpuforest.model.predictor import Predictor
 from gpuforest_kernels.records import MAX_SCORE, SHARE_ONE
-
-from .arrays import answer_like
-from .base import BaseForest, Fitting
-from .inputs.dataset import Examples, read_examples
-from .metrics import micro_sensitivity
-from .objectives import brier_by_class
-from .parameters import FOREST_RULES, check_parameters
-from .predictor import Predictor
-from .recipes import Setting
-from .widths import naive_scale
 
 
 class ForestClassifier(BaseForest):

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuforest.cli.columns import Kind, ReadOptions, trimmed, typed_column, without_markers
+from gpuforest.inputs.files.cells import Kind, ReadOptions, trimmed, typed_column, without_markers
 
 _ROW_NAME_HEADERS = ("", "Unnamed: 0", "...1")  # As R writes it, and as pandas and readr rename it.
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuforest.backends import BACKENDS
+from gpuforest.common.limits import MAX_SETS
 from gpuforest_kernels.records import COUNT_MASK, MAX_TREES
-
-from .backends import BACKENDS
-from .limits import MAX_SETS
 
 
 class Allowed(NamedTuple):

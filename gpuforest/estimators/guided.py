@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.metaestimators import available_if
 
-from ..arrays import to_host
-from ..base import BaseForest, Fitting, Model
-from ..blas import one_blas_thread
-from ..metrics import mean_auc, mean_brier
-from ..objectives import is_named, mean_rps
-from ..parameters import FRACTION, NOT_NEGATIVE, RUN_RULES, Allowed, check_parameters, exactly, whole
-from ..plain import ForestClassifier
-from ..seeds import Seeds
-from . import screening
-from .model import fit_codata_model
-from .sources import Source, read_sources
+from gpuforest.codata import screening
+from gpuforest.codata.model import fit_codata_model
+from gpuforest.codata.sources import Source, read_sources
+from gpuforest.common.arrays import to_host
+from gpuforest.common.blas import one_blas_thread
+from gpuforest.common.seeds import Seeds
+from gpuforest.estimators.base import BaseForest, Fitting, Model
+from gpuforest.estimators.parameters import FRACTION, NOT_NEGATIVE, RUN_RULES, Allowed, check_parameters, exactly, whole
+from gpuforest.estimators.plain import ForestClassifier
+from gpuforest.metrics import mean_auc, mean_brier
+from gpuforest.model.objectives import is_named, mean_rps
 
 GAMMA_GRID = (0.0, 1 / 3, 2 / 3, 0.9, 1.0, 1.1, 1.2, 1.3, 1.5, 1.7, 2.0)
 _ROUNDING = 1e-9  # a flat co-data model equals 1/P only so nearly

@@ -22,8 +22,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from gpuforest.cli.columns import MISSING, NUMBER, ReadOptions
-from gpuforest.cli.table import Table, naming
+from gpuforest.inputs.files.cells import MISSING, NUMBER, ReadOptions
+from gpuforest.inputs.files.table import Table, naming
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _SAMPLE_ROWS = 30

@@ -6,22 +6,22 @@ from typing import Any, Self
 
 import numpy as np
 
+from gpuforest import metrics
+from gpuforest.backends.cuml import check_cuml_can
+from gpuforest.common.arrays import answer_like
+from gpuforest.estimators.base import BaseForest, Fitting
+from gpuforest.estimators.parameters import ORDINAL_RULES, check_parameters
+from gpuforest.fitting import tuning
+from gpuforest.fitting.calibration import fit_calibration
+from gpuforest.fitting.linear import fit_linear_score
+from gpuforest.fitting.plan import Setting
+from gpuforest.fitting.search import Search, best_widths, run_search
+from gpuforest.fitting.widths import draw_widths, fixed_point, latent_scale, naive_scale
+from gpuforest.inputs.examples import Examples, read_examples
+from gpuforest.model.decisions import best_of, decide, find_pull
+from gpuforest.model.objectives import KAPPAS, is_named, make_objective, rps_by_class
+from gpuforest.model.predictor import Evidence, Predictor
 from gpuforest_kernels.records import KAPPA, MAX_TREES, SHARE_ONE, Objective
-
-from . import metrics, tuning
-from .arrays import answer_like
-from .backends.cuml import check_cuml_can
-from .base import BaseForest, Fitting
-from .calibration import fit_calibration
-from .decisions import best_of, decide, find_pull
-from .inputs.dataset import Examples, read_examples
-from .linear import fit_linear_score
-from .objectives import KAPPAS, is_named, make_objective, rps_by_class
-from .parameters import ORDINAL_RULES, check_parameters
-from .predictor import Evidence, Predictor
-from .recipes import Setting
-from .search import Search, best_widths, run_search
-from .widths import draw_widths, fixed_point, latent_scale, naive_scale
 
 SHARED_FOREST_FACTOR = 3  # the shared search's one forest is this many prior forests large
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuforest.backends.device import Recipe
+from gpuforest.backends.engine import Engine, part_of
+from gpuforest.fitting import cluster
+from gpuforest.fitting.checkpoint import Checkpoint
 from gpuforest_kernels.records import Objective, Sets
-
-from . import cluster
-from .backends.device import Recipe
-from .backends.engine import Engine, part_of
-from .checkpoint import Checkpoint
 
 BATCH_SECONDS = 1.0  # about the most work that a killed search loses
 

@@ -9,15 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gpuforest.backends.device import Recipe
+from gpuforest.common.arrays import to_host
+from gpuforest.common.seeds import Seeds
+from gpuforest.fitting.candidates import draw_candidates
+from gpuforest.inputs import listed
+from gpuforest.inputs.examples import Rows, read_weights
+from gpuforest.inputs.features import Schema
 from gpuforest_kernels.records import COUNT_MASK, FACTOR_ONE, Bagging, Growth
-
-from .arrays import to_host
-from .backends.device import Recipe
-from .candidates import draw_candidates
-from .inputs import listed
-from .inputs.dataset import Rows, read_weights
-from .inputs.features import Schema
-from .seeds import Seeds
 
 SHARE_WITHOUT_REPLACEMENT = 0.632
 AUTO_MOST_DRAWS = 1_000_000

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from . import metrics
-from .arrays import to_host
-from .inputs.features import as_indexable
-from .inputs.labels import as_vector, place_in
-from .parameters import check_value, whole
-from .seeds import Seeds
+from gpuforest import metrics
+from gpuforest.common.arrays import to_host
+from gpuforest.common.seeds import Seeds
+from gpuforest.estimators.parameters import check_value, whole
+from gpuforest.inputs.features import as_indexable
+from gpuforest.inputs.labels import as_vector, place_in
 
 
 def evaluate(

@@ -1,0 +1,1 @@
+"""A fitted model: what it predicts, how sure it is, why, and its file."""
