@@ -11,6 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
+from gpuforest.common.errors import ParameterError
+
 __all__ = ["OrdinalTruth", "make_codata", "make_ordinal"]
 
 _N_INFLUENTIAL = 15
@@ -131,7 +133,7 @@ def make_codata(
     if n_informative is None:
         n_informative = min(60, max(n_features // 10, 1))
     if not isinstance(n_informative, Integral) or not 0 <= n_informative <= n_features:
-        raise ValueError(f"n_informative must be an integer from 0 to {n_features}; got {n_informative!r}.")
+        raise ParameterError(f"n_informative must be an integer from 0 to {n_features}; got {n_informative!r}.")
     rng = _make_generator(random_state)
     informative = rng.choice(n_features, n_informative, replace=False)
 
@@ -149,14 +151,14 @@ def make_codata(
 def _make_widths(widths: str | ArrayLike, n_classes: int, rng: np.random.Generator) -> np.ndarray:
     if isinstance(widths, str):
         if widths not in ("equal", "random"):
-            raise ValueError(f"widths must be 'equal', 'random' or a share for each class; got {widths!r}.")
+            raise ParameterError(f"widths must be 'equal', 'random' or a share for each class; got {widths!r}.")
         equal = np.full(n_classes, 1 / n_classes)
         return equal if widths == "equal" else 0.2 * equal + 0.8 * rng.dirichlet(np.ones(n_classes))
     shares = np.asarray(widths, dtype=float)
     if shares.shape != (n_classes,):
-        raise ValueError(f"widths has shape {shares.shape}, but n_classes={n_classes}. Give one share per class.")
+        raise ParameterError(f"widths has shape {shares.shape}, but n_classes={n_classes}. Give one share per class.")
     if not np.all(np.isfinite(shares) & (shares > 0)):
-        raise ValueError(f"widths must all be positive and finite; got {widths!r}.")
+        raise ParameterError(f"widths must all be positive and finite; got {widths!r}.")
     return shares / shares.sum()
 
 
@@ -169,9 +171,9 @@ def _make_generator(random_state: Seed) -> np.random.Generator:
 def _check_sizes(n_samples: int, n_features: int, n_classes: int) -> None:
     for name, size, least in (("n_samples", n_samples, 1), ("n_features", n_features, 1), ("n_classes", n_classes, 2)):
         if not isinstance(size, Integral) or size < least:
-            raise ValueError(f"{name} must be an integer of at least {least}; got {size!r}.")
+            raise ParameterError(f"{name} must be an integer of at least {least}; got {size!r}.")
 
 
 def _check_non_negative(name: str, value: float) -> None:
     if not isinstance(value, Real) or not 0 <= value < np.inf:
-        raise ValueError(f"{name} must be a finite number of at least 0; got {value!r}.")
+        raise ParameterError(f"{name} must be a finite number of at least 0; got {value!r}.")

@@ -1,4 +1,4 @@
-"""What must hold for CuPy and cuDF input. Subclasses run it on the real libraries and on their stand-ins."""
+"""What must hold for CuPy and cuDF input. Subclasses run it on the real cuDF and on its stand-in."""
 
 import pickle
 
@@ -21,8 +21,8 @@ from problems import assert_same_models
 
 N_ROWS, N_FEATURES = 300, 8
 LEVELS = ["low", "medium", "high"]
-SMALL = {"n_estimators": 20, "random_state": 0, "backend": "cuda"}
-SEARCH = {"n_sets": 6, "n_best_sets": 2, "n_prior_estimators": 5, **SMALL}
+SMALL = {"n_estimators": 8, "random_state": 0, "backend": "cuda"}
+SEARCH = {"n_sets": 6, "n_best_sets": 2, "n_prior_estimators": 5, "max_features": 2, **SMALL}
 MODELS = {
     "default": OrdinalForestClassifier(**SEARCH),
     "published": OrdinalForestClassifier.published(**SEARCH),
@@ -31,6 +31,7 @@ MODELS = {
         pd.DataFrame({"prior": -np.arange(N_FEATURES, dtype=float)}),
         forest=OrdinalForestClassifier(**SEARCH),
         screening=None,
+        outcome_shuffles=2,
         backend="cuda",
     ),
 }
@@ -109,6 +110,13 @@ class CupyChecks:
         expected = on_cpu(MODELS["default"]).set_params(**lists).fit(*arguments)
         found = clone(MODELS["default"]).set_params(**{name: cupy.asarray(value) for name, value in lists.items()})
         assert_same_models(found.fit(*map(cupy.asarray, arguments)), expected, X)
+
+    def test_subnormal_single_precision_keeps_its_order(self, cupy):
+        X, y = numbers()
+        X, model = (X[:, :2] * 1e-41).astype(np.float32), MODELS["plain"]
+        found = clone(model).fit(cupy.asarray(X), y)
+        assert_same_models(found, on_cpu(model).fit(X, y), X)
+        assert found.oob_score_ > 0.6
 
     def test_the_cpu_back_end_takes_device_arrays(self, cupy):
         X, y = numbers()

@@ -3,11 +3,14 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn import config_context
 from sklearn import metrics as reference
+from sklearn.model_selection import cross_val_score
 
 import naive
-from gpuforest import ForestClassifier, OrdinalForestClassifier, evaluate, metrics
+from gpuforest import OrdinalForestClassifier, metrics
 from gpuforest.datasets import make_ordinal
+from gpuforest.model.objectives import mean_auc
 
 GRADES = np.array(["none", "mild", "bad", "worst"])
 
@@ -49,7 +52,7 @@ def test_probability_metrics_equal_their_definitions(seed):
     found = metrics.rps(labels, chances[:, GRADES.argsort()], sample_weight=weights)
     assert found == pytest.approx(np.average(list(map(naive.rps, chances, true)), weights=weights))
     expected = reference.roc_auc_score(true, chances, multi_class="ovr", sample_weight=weights)
-    assert metrics.mean_auc(true, chances, weights, ordinal=False) == pytest.approx(expected)
+    assert mean_auc(true, chances, weights, ordinal=False) == pytest.approx(expected)
 
 
 def test_unknown_order_and_unlabelled_columns_are_errors():
@@ -68,22 +71,36 @@ def test_a_class_that_training_lacked_can_be_scored():
     assert metrics.get_scorer("mae")(model, X, y) == pytest.approx(-np.abs(y - model.predict(X)).mean())
 
 
-def test_evaluate_estimates_the_test_score_even_with_copies_and_a_class_of_one_row():
-    X, y = make_ordinal(2200, n_features=5, n_classes=3, random_state=0)
-    model = OrdinalForestClassifier(
-        n_estimators=100, max_features=2, min_node_size=5, class_order=GRADES, random_state=0
-    )
-    labels = GRADES[np.append(3, y[1:200])]
-    table = evaluate(model, np.tile(X[:200], (3, 1)), np.tile(labels, 3))
-    truth = model.fit(X[:200], labels).score(X[200:], GRADES[y[200:]])
-    assert table.loc["linear_kappa", "value"] == pytest.approx(truth, abs=0.08)
-    assert 0 < table.loc["linear_kappa", "std_error"] < 0.1
+@given(st.integers(0, 1000))
+def test_amae_and_mmae_are_over_the_classes(seed):
+    true, predicted, weights, _ = sample(seed)
+    errors = [np.average(np.abs(true - predicted)[true == k], weights=weights[true == k]) for k in range(4)]
+    given = {"class_order": GRADES, "sample_weight": weights}
+    assert metrics.amae(GRADES[true], GRADES[predicted], **given) == pytest.approx(np.mean(errors))
+    assert metrics.mmae(GRADES[true], GRADES[predicted], **given) == pytest.approx(np.max(errors))
 
 
-def test_evaluate_keeps_groups_together():
-    rng = np.random.default_rng(0)
-    groups = np.repeat(np.arange(60), 4)
-    X, y = rng.normal(size=(60, 3))[groups] + rng.normal(scale=0.001, size=(240, 3)), rng.integers(2, size=60)[groups]
-    model = ForestClassifier(n_estimators=50, random_state=0)
-    assert evaluate(model, X, y).loc["auc", "value"] > 0.95
-    assert evaluate(model, X, y, groups=groups).loc["auc", "value"] < 0.7
+@pytest.mark.parametrize("prefix", ["", "p_"])
+def test_labelled_probabilities_are_read_by_label(prefix):
+    true, _, _, chances = sample(0)
+    chances /= chances.sum(axis=1, keepdims=True)
+    table = pd.DataFrame(chances, columns=GRADES).iloc[:, [2, 0, 3, 1]].add_prefix(prefix)
+    assert metrics.rps(GRADES[true], table, class_order=GRADES) == pytest.approx(metrics.rps(true, chances))
+
+
+def test_a_gap_in_the_labels_is_not_closed_in_silence():
+    with pytest.raises(ValueError, match="have gaps"):
+        metrics.mae([1, 2, 5], [1, 2, 2])
+    assert metrics.mae([1, 2, 5], [1, 2, 2], class_order=range(1, 6)) == pytest.approx(1)
+
+
+def test_scorers_take_routed_weights():
+    X, y = make_ordinal(100, n_features=4, n_classes=3, random_state=0)
+    weights, split = np.where(y == 0, 9.0, 1.0), [(np.arange(50), np.arange(50, 100))]
+    model = OrdinalForestClassifier(n_estimators=50, random_state=0)
+    with config_context(enable_metadata_routing=True):
+        scorer = metrics.get_scorer("mae").set_score_request(sample_weight=True)
+        model.set_fit_request(sample_weight=False)
+        (found,) = cross_val_score(model, X, y, cv=split, scoring=scorer, params={"sample_weight": weights})
+    predicted = model.fit(X[:50], y[:50]).predict(X[50:])
+    assert -found == pytest.approx(np.average(np.abs(predicted - y[50:]), weights=weights[50:]))

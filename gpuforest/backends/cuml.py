@@ -7,15 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from gpuforest.backends.device import Device, Recipe, Table
-from gpuforest.backends.engine import Engine, part_of, runs
+from gpuforest.backends.device import Device, Recipe, as_matrix, runs
+from gpuforest.backends.engine import Engine, Needs, part_of
 from gpuforest.common.arrays import namespace, to_host
+from gpuforest.common.errors import InputError, option
 from gpuforest.common.progress import Progress
-from gpuforest.inputs.encoder import as_matrix
-from gpuforest.inputs.examples import Examples
-from gpuforest.model.objectives import is_named
 from gpuforest_kernels.draws import derive
-from gpuforest_kernels.records import MAX_SCORE, MEAN_BITS, N_CODES, Array, Objective, Sets
+from gpuforest_kernels.records import (
+    FACTOR_ONE,
+    MAX_SCORE,
+    MEAN_BITS,
+    N_CODES,
+    Array,
+    Bagging,
+    Objective,
+    Sets,
+    Training,
+)
 from gpuforest_kernels.splits import make_total
 
 FORESTS_AT_ONCE = 4
@@ -23,24 +31,6 @@ BATCH_SETS = 32
 _N_SEEDS = 1 << 32
 # cuML predicts 0.0 for a row that was never out of bag, so scores are moved to lie between 1 and 3.
 _OFFSET, _SCALE = 2.0, MAX_SCORE + 1.0
-
-
-def check_cuml_can(model: Any, examples: Examples, groups: Any) -> None:
-    """Refuse what cuML's forest cannot do."""
-    features = examples.features
-    refused = {
-        "objective='rps'": is_named(model.objective, "rps"),
-        f"search={model.search!r}, which grows no prior forests": model.search in ("shared", "none"),
-        "feature_weights": model.feature_weights is not None,
-        "always_split": model.always_split is not None,
-        "replace=False": not model.replace,
-        "max_samples above the number of rows": isinstance(model.max_samples, int | np.integer)
-        and model.max_samples > len(features),
-        "groups": groups is not None,
-        "missing values in X": any(bool(np.isnan(features.block(span)).any()) for span in features.spans()),
-    }
-    if reasons := [reason for reason, applies in refused.items() if applies]:
-        raise ValueError(f"backend='cuml' cannot work with {' or '.join(reasons)}. Use backend='cuda', which can.")
 
 
 def new_regressor(**parameters: Any) -> Any:
@@ -57,7 +47,7 @@ def regressor_parameters(recipe: Recipe, n_rows: int, n_features: int) -> dict[s
         "max_features": min(1.0, (growth.candidates.shape[1] + 0.5) / n_features),
         "min_samples_split": growth.min_node_size + 1,  # it counts draws, as we do
         "max_depth": growth.max_depth if growth.max_depth < n_rows else None,
-        "max_samples": bagging.n_draws / n_rows,
+        "max_samples": min(1.0, bagging.n_draws / bagging.n_units),
         "n_bins": min(N_CODES, n_rows),
         "bootstrap": True,
         "oob_score": True,
@@ -66,22 +56,40 @@ def regressor_parameters(recipe: Recipe, n_rows: int, n_features: int) -> dict[s
 
 
 class CumlEngine(Engine):
-    def __init__(self, device: Device, table: Table, progress: Progress | None = None) -> None:
-        super().__init__(device, table, progress)
+    shares_forests = False
+
+    def __init__(self, device: Device, training: Training, progress: Progress | None = None) -> None:
+        super().__init__(device, training, progress)
         self.name = "cuml"
+
+    @staticmethod
+    def refuse(needs: Needs) -> None:
+        refused = {
+            option("objective", "rps"): needs.by_rps,
+            f"a fit that has none of the paper's prior forests ({option('search', needs.search)})": needs.search
+            != "full",
+            option("feature_weights"): needs.feature_weights,
+            option("always_split"): needs.always_split,
+            option("replace", False): not needs.replace,
+            f"{option('max_samples')} above the number of rows": needs.more_draws_than_rows,
+            option("groups"): needs.groups,
+            f"missing values in {option('X')}": needs.missing_values(),
+        }
+        if reasons := " or ".join(reason for reason, applies in refused.items() if applies):
+            raise InputError(
+                f"{option('backend', 'cuml')} cannot work with {reasons}. Use {option('backend', 'cuda')}, which can."
+            )
 
     @cached_property
     def _matrix(self) -> Array:
         """The codes, which keep the features' order. By row, or cuML would copy them for each OOB prediction."""
-        return as_matrix(self.table.codes).astype(np.float32, order="C")
+        return as_matrix(self.training.codes).astype(np.float32, order="C")
 
     def score_sets(self, recipe: Recipe, sets: Sets, objective: Objective, first_set: int = 0) -> np.ndarray:
-        matrix, training, n_sets = self._matrix, self.table.training, len(sets.scores)
+        matrix, training, n_sets = self._matrix, self.training, len(sets.scores)
         parameters = regressor_parameters(recipe, *matrix.shape)
         sets, objective = self._put(sets), self._put(objective)
-        weights = None  # to cuML, as to our trees, they are chances of being drawn
-        if len(recipe.bagging.cumulative) > 1:
-            weights = self._put(np.diff(recipe.bagging.cumulative, prepend=0).astype(np.float64))
+        weights = self._put(_row_weights(recipe.bagging))
         _wait_for(matrix)
 
         def grow(which: int, forest: Any) -> Array:
@@ -96,7 +104,7 @@ class CumlEngine(Engine):
             # Made here, so that it is not several threads at once that import cuML.
             forests = [new_regressor(random_state=_seed(recipe, first_set + which), **parameters) for which in run]
             totals = self.device.xp.stack(list(pool.map(grow, run, forests)))
-            return to_host(self.device.score_sets(self.table, totals, part_of(sets, run), objective))
+            return to_host(self.device.score_sets(training, totals, part_of(sets, run), objective))
 
         size = min(BATCH_SETS, self.device.job_size(n_sets, 1.0, 16 * len(matrix)))  # totals, and their stack
         pool = ThreadPoolExecutor(FORESTS_AT_ONCE)
@@ -106,6 +114,14 @@ class CumlEngine(Engine):
                 return np.concatenate([score(run) for run in runs(range(n_sets), size)])
             finally:  # an error or Ctrl-C waits only for the forests that are growing
                 pool.shutdown(cancel_futures=True)
+
+
+def _row_weights(bagging: Bagging) -> np.ndarray | None:
+    """To cuML, as to our trees, weights are chances of being drawn. But it draws rows, where we draw units."""
+    if len(bagging.cumulative) == len(bagging.factors) == 1:
+        return None
+    chances = np.diff(bagging.cumulative, prepend=0)[bagging.units] if len(bagging.cumulative) > 1 else 1
+    return chances * bagging.factors / FACTOR_ONE
 
 
 def _seed(recipe: Recipe, which: int) -> int:

@@ -4,36 +4,24 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-import numpy as np
-
+from gpuforest.backends.forest import Forest
 from gpuforest_kernels.records import (
     Array,
     Bagging,
     Batch,
     Codes,
     Edges,
-    Grown,
     Growth,
     Objective,
     Sets,
+    Tables,
     Training,
     Trees,
 )
+from gpuforest_kernels.shapley import Game
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-
-
-class Table(NamedTuple):
-    """Training data in a device's memory."""
-
-    codes: Codes
-    training: Training
-    n_classes: int
-
-    @property
-    def n_features(self) -> int:
-        return len(self.training.n_bins)
 
 
 class Recipe(NamedTuple):
@@ -50,7 +38,10 @@ class Recipe(NamedTuple):
 
 
 class Device(Protocol):
+    """Its methods take and give arrays in its own memory."""
+
     name: str
+    memory: str  # names the memory that it works in: the host's, or one card's
     xp: Any  # the NumPy-like module that allocates its arrays
 
     def on_this_card(self) -> AbstractContextManager:
@@ -58,6 +49,9 @@ class Device(Protocol):
 
     def put(self, array: Array) -> Array:
         """A contiguous array in this device's memory, from host or GPU memory."""
+
+    def stage(self, matrix: Any) -> Any:
+        """X where its columns are quickest to take: in this device's memory, if it has room."""
 
     def job_size(self, n_items: int, nanoseconds_each: float, bytes_each: int, coarse: bool = False) -> int:
         """How many items one job should take. The time is an estimate for one CPU core.
@@ -69,19 +63,29 @@ class Device(Protocol):
 
     def encode(self, values: Array, first_feature: int, edges: Edges, codes: Codes) -> None: ...
 
-    def grow_trees(self, table: Table, recipe: Recipe, batch: Batch) -> Grown: ...
+    def add_tables(self, codes: Codes, rows: range, tables: Tables, sums: Array) -> None: ...
 
-    def score_sets(self, table: Table, totals: Array, sets: Sets, objective: Objective) -> Array: ...
+    def grow_trees(self, training: Training, recipe: Recipe, batch: Batch) -> list[Forest]:
+        """Add to the batch's totals or, if the trees are to be kept, return them in parts."""
+
+    def distinct_rows(self, rows: Array) -> tuple[Array, Array]:
+        """The distinct rows in order of first appearance, and each row's number among them. May overwrite `rows`."""
+
+    def renumber_leaves(self, nodes: Array, new_numbers: Array) -> None: ...
+
+    def score_sets(self, training: Training, totals: Array, sets: Sets, objective: Objective) -> Array: ...
 
     def tally(self, codes: Codes, rows: range, trees: Trees, leaves: Array, totals: Array) -> None: ...
 
     def tally_oob(
-        self, table: Table, bagging: Bagging, trees: Trees, first_tree: int, leaves: Array, totals: Array
+        self, codes: Codes, bagging: Bagging, trees: Trees, first_tree: int, leaves: Array, totals: Array
     ) -> None: ...
 
     def add_importance(
-        self, table: Table, bagging: Bagging, trees: Trees, first_tree: int, losses: Array, rises: Array
+        self, training: Training, bagging: Bagging, trees: Trees, first: int, per_part: int, losses: Array, rises: Array
     ) -> None: ...
+
+    def explain(self, game: Game, roots: Array, codes: Codes, rows: range, values: Array) -> None: ...
 
 
 def map_arrays(convert: Callable[[Array], Any], record: Any) -> Any:
@@ -91,13 +95,37 @@ def map_arrays(convert: Callable[[Array], Any], record: Any) -> Any:
     return convert(record) if getattr(record, "ndim", 0) else record
 
 
-def make_slots(xp: Any, n_slots: int, most_leaves: int, n_classes: int) -> Grown:
-    return Grown(
-        xp.empty((n_slots, 2 * most_leaves), np.int64),
-        xp.empty((n_slots, most_leaves, n_classes), np.int32),
-        xp.empty(n_slots, np.int32),
-    )
+def as_matrix(codes: Codes) -> Array:
+    """A (rows, features) view of the codes."""
+    cells, n_rows = codes.cells, codes.n_rows
+    return cells.reshape(-1, n_rows).T if codes.row_stride == 1 else cells.reshape(n_rows, -1)
 
 
-def slot_bytes(most_leaves: int, n_classes: int) -> int:
-    return most_leaves * (16 + 4 * n_classes)
+def runs(items: range, size: int) -> list[range]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def parts_of(batch: Batch, size: int) -> list[Batch]:
+    trees = range(batch.first_tree, batch.first_tree + batch.n_trees)
+    return [batch._replace(first_tree=run.start, n_trees=len(run)) for run in runs(trees, max(1, size))]
+
+
+def share_leaves(device: Device, forest: Forest) -> Forest:
+    """Let the leaves of a new forest that have equal counts share one row."""
+    leaf_counts, numbers = device.distinct_rows(forest.leaf_counts)
+    device.renumber_leaves(forest.nodes, numbers)
+    return forest._replace(leaf_counts=leaf_counts)
+
+
+def join(device: Device, parts: Sequence[Forest]) -> Forest:
+    if len(parts) == 1:
+        return parts[0]
+    leaf_counts, numbers = device.distinct_rows(device.xp.concatenate([part.leaf_counts for part in parts]))
+    nodes = device.xp.concatenate([part.nodes for part in parts])
+    roots, first_node, first_leaf = [], 0, 0
+    for part in parts:
+        device.renumber_leaves(nodes[first_node : first_node + len(part.nodes)], numbers[first_leaf:])
+        roots.append(part.roots + first_node)
+        first_node += len(part.nodes)
+        first_leaf += len(part.leaf_counts)
+    return Forest(nodes, device.xp.concatenate(roots), leaf_counts)

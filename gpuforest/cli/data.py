@@ -1,9 +1,8 @@
 """From the files that a command names to the arguments of `fit` and `predict`."""
 
 import re
-import warnings
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
@@ -11,79 +10,136 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpuforest.cli.errors import UsageError, flag
-from gpuforest.inputs import listed
-from gpuforest.inputs.columns import level_name
-from gpuforest.inputs.files.cells import NUMBER, Kind, ReadOptions, typed_column
-from gpuforest.inputs.files.table import Table, naming
-from gpuforest.inputs.files.text import open_table
+from gpuforest.codata.gene_sets import read_gmt
+from gpuforest.common.errors import InputError, UsageError, flag, listed
+from gpuforest.common.files import suffixes_of
+from gpuforest.inputs.features import Schema
+from gpuforest.inputs.files import omics
+from gpuforest.inputs.files.cells import Asked, ReadOptions, typed_column
+from gpuforest.inputs.files.table import TableFile, naming, open_table, stream_table
+from gpuforest.inputs.kinds import PLAIN_NUMBER
 from gpuforest.inputs.labels import place_in
+from gpuforest.inputs.spelling import Vocabulary
+
+_ROLES = ("target", "sample_weight", "groups")
 
 
-class Examples(NamedTuple):
-    X: pd.DataFrame
+class FitInput(NamedTuple):
+    X: Any
     y: pd.Series
     sample_weight: pd.Series | None
     groups: pd.Series | None
     class_order: list[Any] | None
-    codata: pd.DataFrame | None
+    codata: Any
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return {"sample_weight": self.sample_weight, "groups": self.groups}
+
+
+class Part(NamedTuple):
+    """Some rows to predict."""
+
+    X: Any
+    names: Sequence[str] | None
+    others: TableFile | None  # holds any other columns
+    rows: Any = slice(None)  # of `others`
+
+    def verbatim(self, asker: str, name: str) -> np.ndarray:
+        if self.others is None:
+            raise UsageError(f"{asker} needs a table with a row for each sample. Give one with --outcome.")
+        return self.others.verbatim(self.others.find(asker, [name])[0]).to_numpy()[self.rows]
 
 
 def read_options(args: Namespace) -> ReadOptions:
-    try:
-        return ReadOptions(**{each.name: getattr(args, each.name) for each in fields(ReadOptions) if each.name in args})
-    except ValueError as error:
-        raise UsageError(error) from None
+    return ReadOptions(**{each.name: getattr(args, each.name) for each in fields(ReadOptions) if each.name in args})
 
 
-def _side_options(args: Namespace) -> ReadOptions:
+def _open_beside(args: Namespace, path: str) -> TableFile:
     """A second file shares the data's spelling of values, but has a layout of its own."""
-    return replace(read_options(args), delimiter=None, skip_rows=None, skip_footer=0)
+    return open_table(path, replace(read_options(args), delimiter=None, skip_rows=None, skip_footer=0, sheet=None))
 
 
-def read_examples(args: Namespace) -> Examples:
+def _is_matrix(args: Namespace) -> bool:
+    return bool(args.features_in_rows or args.outcome or omics.is_h5ad(args.data))
+
+
+def _read_matrix(args: Namespace) -> tuple[Part, TableFile]:
+    """Features whose samples have names, with the table that describes those, and the file's own table."""
+    if args.covariates and not (args.outcome or omics.is_h5ad(args.data)):
+        raise UsageError("--covariates needs --outcome.")
+    if omics.is_h5ad(args.data):
+        X = omics.read_h5ad(args.data)
+        names, others = X.obs_names.tolist(), omics.annotations_of(args.data, X, read_options(args))
+        own = others
+    else:
+        own, others = open_table(args.data, read_options(args)), None
+        if args.features_in_rows:
+            X = omics.samples_in_columns(own)
+        else:
+            X = own.frame(own.kinds() | ({} if own.row_names else {own.names[0]: "text"}))
+            X = _with_categories(X.set_axis(own.row_names) if own.row_names else X.set_index(own.names[0]))
+        names = list(map(str, X.index))
+    rows: Any = slice(None)
+    if args.outcome:
+        rows = omics.rows_for(names, others := _open_beside(args, args.outcome), args.data)
+    if args.covariates and others:
+        kinds = {name: others.kinds().get(name, "auto") for name in others.find("--covariates", args.covariates)}
+        X = X if isinstance(X, pd.DataFrame) else X.to_df()
+        X = pd.concat([X, _with_categories(others.frame(kinds)).iloc[rows].set_axis(X.index)], axis=1)
+    return Part(X, names, others, rows), own
+
+
+def read_fit_input(args: Namespace) -> FitInput:
     given = vars(args)
-    roles = {role: given[role] for role in ("target", "sample_weight", "groups") if given.get(role) is not None}
-    if len(set(roles.values())) < len(roles):
-        raise UsageError(f"{' and '.join(map(flag, roles))} must name different columns.")
-    table = open_table(args.data, read_options(args))
-    codata = None if given.get("codata") is None else open_table(args.codata, _side_options(args))
-    for role, name in roles.items():
-        table.require(flag(role), [name])
+    if _is_matrix(args):
+        part, own = _read_matrix(args)
+    else:
+        part = Part(None, None, own := open_table(args.data, read_options(args)))
+    if (table := part.others) is None:
+        raise UsageError("--features-in-rows needs --outcome, a table with a row for each sample.")
+    roles = {role: table.find(flag(role), [given[role]])[0] for role in _ROLES if given.get(role) is not None}
+    if len({*roles.values(), *table.find("--covariates", args.covariates)}) < len(roles) + len(args.covariates):
+        raise UsageError(
+            f"{' and '.join(map(flag, [*roles, *['covariates'] * bool(args.covariates)]))} must name different columns."
+        )
+    sources = [_open_codata(args, path, part.X) for path in given.get("codata") or ()]
+    tables = [table, *(each for each in sources if isinstance(each, TableFile))]
     for option in ("drop", "categorical"):
-        table.require(flag(option), [name for name in given.get(option, ()) if not codata or name not in codata.names])
+        own.find(
+            flag(option), [name for name in given.get(option, ()) if not any(each.has(name) for each in (own, *tables))]
+        )
 
     order = given.get("class_order")
-    if order and len(order) == 1:
-        order = order[0].split(",")
+    order = order[0].split(",") if order and len(order) == 1 else order
     kinds = table.kinds()
     # Labels such as 1, 2 and 3+ would otherwise be refused as faulty numbers.
-    has_words = any(not re.fullmatch(f"{NUMBER}|(?i:true|false)", label.strip()) for label in order or ())
-    role_kinds: dict[str, Kind] = {
-        "target": "text" if has_words and table.is_text(args.target) else kinds.get(args.target, "auto"),
-        "sample_weight": "number",
-        "groups": "text",
-    }
-    X = table.frame(kinds | {name: role_kinds[role] for role, name in roles.items()})
-    taken = {role: _complete(X.pop(name), table, flag(role)) for role, name in roles.items()}
+    has_words = any(not re.fullmatch(f"{PLAIN_NUMBER}|(?i:true|false)", label.strip()) for label in order or ())
+    target: Asked = "text" if has_words and table.is_text(roles["target"]) else kinds.get(roles["target"], "auto")
+    role_kinds: dict[str, Asked] = {"target": target, "sample_weight": "number", "groups": "text"}
+    columns = table.frame((kinds if part.X is None else {}) | {name: role_kinds[role] for role, name in roles.items()})
+    taken = {role: _complete(columns.pop(name), part, flag(role)) for role, name in roles.items()}
+    X = _with_categories(columns) if part.X is None else part.X
     if X.shape[1] == 0:
-        raise ValueError(f"{args.data}: No column is left as a feature. Check --delimiter and --drop.")
-    y = taken["target"]
-    return Examples(
-        _with_categories(X),
-        y,
+        raise InputError(f"{args.data}: No column is left as a feature. Check --delimiter and --drop.")
+    features = X.columns if isinstance(X, pd.DataFrame) else X.var_names
+    codata = [_read_codata(each, features.tolist()) if isinstance(each, TableFile) else each for each in sources]
+    return FitInput(
+        X,
+        taken["target"],
         taken.get("sample_weight"),
         taken.get("groups"),
-        order and as_labels(order, np.asarray(y), "--class-order"),
-        codata and _read_codata(codata, X.columns),
+        order and as_labels(order, np.asarray(taken["target"]), "--class-order"),
+        None if not codata else codata if len(codata) > 1 else codata[0],
     )
 
 
-def _complete(column: pd.Series, table: Table, option: str) -> pd.Series:
-    if len(gaps := np.flatnonzero(column.isna())):
-        raise ValueError(
-            f"{table.path}: The {option} column {column.name!r} has no value in row {listed(gaps + 1)} "
-            "below the header. Fill in or remove those rows."
+def _complete(column: pd.Series, part: Part, option: str) -> pd.Series:
+    numbers, column = np.arange(len(column))[part.rows], column.iloc[part.rows]
+    if len(gaps := numbers[column.isna().to_numpy()]):
+        raise InputError(
+            f"{part.others and part.others.path}: The {option} column {column.name!r} has no value in row "
+            f"{listed(gaps + 1)} below the header. Fill in or remove those rows."
         )
     return column
 
@@ -96,15 +152,24 @@ def _with_categories(X: pd.DataFrame) -> pd.DataFrame:
     return X
 
 
-def _read_codata(table: Table, features: pd.Index) -> pd.DataFrame:
-    kinds = table.kinds()
+def _open_codata(args: Namespace, path: str, X: Any) -> Any:
+    if omics.is_h5ad(path):
+        var = (X if path == args.data and hasattr(X, "var_names") else omics.read_h5ad(path)).var
+        table = pa.Table.from_pandas(var.rename_axis("feature").reset_index(), preserve_index=False)
+        return TableFile(path, table, read_options(args))
+    return read_gmt(path) if ".gmt" in suffixes_of(path)[-2:] else _open_beside(args, path)
+
+
+def _read_codata(table: TableFile, features: list[str]) -> pd.DataFrame:
+    kinds, vocabulary = table.kinds(), Vocabulary(features)
     for name in filter(table.is_text, kinds):
-        if features.isin(table.verbatim(name).str.strip()).mean() > 0.5:
+        distinct = table.verbatim(name).dropna().unique().tolist()
+        if 2 * np.count_nonzero(vocabulary.find(distinct) >= 0) > min(len(features), len(distinct) + 20):
             kinds[name] = "text"  # Feature names may look like numbers or dates.
     return table.frame(kinds)
 
 
-def _label_kind(labels: np.ndarray) -> Kind:
+def _label_kind(labels: np.ndarray) -> Asked:
     return "number" if labels.dtype.kind in "biuf" else "date" if labels.dtype.kind == "M" else "text"
 
 
@@ -112,16 +177,16 @@ def as_labels(texts: Sequence[str], like: np.ndarray, asker: str) -> list[Any]:
     """Labels that were typed as text, in the type of the target's."""
     try:
         labels = typed_column(asker, pa.chunked_array([texts], pa.string()), _label_kind(like), ReadOptions())
-    except ValueError:
+    except InputError:
         labels = [None]
     if pd.isna(labels).any():
-        raise ValueError(f"{asker} has {listed(texts)}, but the classes are {listed(pd.unique(like))}.")
+        raise InputError(f"{asker} has {listed(texts)}, but the classes are {listed(pd.unique(like))}.")
     return labels.tolist()
 
 
 def read_costs(args: Namespace, order: np.ndarray) -> np.ndarray:
     """The cost matrix. Its rows and columns are matched to the classes by label, so their order is free."""
-    table = open_table(args.costs, replace(_side_options(args), skip_rows=0))
+    table = open_table(args.costs, replace(read_options(args), delimiter=None, skip_rows=0, skip_footer=0, sheet=None))
     true, predicted = table.row_names, table.names
     if true is None:
         true, predicted = table.verbatim(predicted[0]).tolist(), predicted[1:]
@@ -130,34 +195,38 @@ def read_costs(args: Namespace, order: np.ndarray) -> np.ndarray:
         for texts, where in ((true, "The first column"), (predicted, "The header")):
             places.append(place_in(order, np.array(as_labels(texts, order, where))))
             if sorted(places[-1]) != list(range(len(order))):
-                raise ValueError(f"{where} has {listed(texts)}, but must name each class once: {listed(order)}.")
+                raise InputError(f"{where} has {listed(texts)}, but must name each class once: {listed(order)}.")
     costs = table.frame(dict.fromkeys(predicted, "number")).to_numpy(np.float64, na_value=np.nan)
     if not np.isfinite(costs).all():
-        raise ValueError(f"{args.costs}: A cost is missing or infinite. Give a number for every pair of classes.")
+        raise InputError(f"{args.costs}: A cost is missing or infinite. Give a number for every pair of classes.")
     return costs[np.ix_(*map(np.argsort, places))]
 
 
-def read_features(table: Table, forest: Any, others: Sequence[str]) -> pd.DataFrame:
-    """The columns that a forest was fitted on. If it has no names, those are all but `others`, by position."""
-    schema = forest.predictor_.encoder.schema
-    names = schema.names or [name for name in table.kinds() if name not in others]
-    if len(names) != schema.n_features:
-        raise ValueError(
-            f"{table.path}: The model was fitted on {schema.n_features:,} columns without names, so it takes them by "
-            f"position, but the file has {len(names):,}. Give just those, in order, or leave others out with --drop."
-        )
-    X = table.frame({name: schema.kinds.get(place, "number") for place, name in enumerate(names)})
-    for place, ranking in forest.predictor_.encoder.rankings.items():
-        levels = np.array(sorted(map(level_name, X[names[place]].dropna().unique())), dtype=object)
-        if len(unknown := levels[np.isnan(ranking.ranks_of(levels))]):
-            message = (
-                f"Column {names[place]!r} has {listed(unknown)}, which the model does not know and reads as missing."
+def parts_to_predict(args: Namespace, schema: Schema, others: Sequence[str], whole: bool = False) -> Iterator[Part]:
+    """The columns that a model was fitted on. If it has no names, those are all but `others`, by position."""
+    if _is_matrix(args):
+        yield _read_matrix(args)[0]
+        return
+    for table in [open_table(args.data, read_options(args))] if whole else stream_table(args.data, read_options(args)):
+        names = schema.names or [name for name in table.kinds() if name not in others]
+        if len(names) != schema.n_features:
+            raise InputError(
+                f"{table.path}: The model was fitted on {schema.n_features:,} columns without names, so it takes them "
+                f"by position, but the file has {len(names):,}. Give just those, in order, or --drop the others."
             )
-            warnings.warn(message, stacklevel=2)
-    return X
+        yield Part(
+            table.frame({name: schema.kinds.get(place, "number") for place, name in enumerate(names)}),
+            table.row_names,
+            table,
+        )
 
 
-def read_classes(table: Table, name: str, forest: Any) -> pd.Series:
-    """The true classes, in the type of a forest's labels."""
-    table.require("--target", [name])
-    return _complete(table.frame({name: _label_kind(forest.classes_)})[name], table, "--target")
+def read_roles(args: Namespace, part: Part, classes: np.ndarray) -> dict[str, pd.Series]:
+    """Those of the true classes, the weights and the groups that the command names."""
+    kinds: dict[str, Asked] = {"target": _label_kind(classes), "sample_weight": "number", "groups": "text"}
+    found = {}
+    for role in (role for role in _ROLES if getattr(args, role) is not None):
+        part.verbatim(flag(role), name := getattr(args, role))
+        assert part.others is not None
+        found[role] = _complete(part.others.frame({name: kinds[role]})[name], part, flag(role))
+    return found

@@ -8,16 +8,16 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
-from gpuforest import OrdinalForestClassifier, metrics
+from gpuforest import metrics
 from gpuforest.cli.options import RUN_OPTIONS, given
-from gpuforest.cli.writing import note
+from gpuforest.cli.output import note
+from gpuforest.common.errors import import_extra
+from gpuforest.estimators.ordinal import OrdinalForestClassifier
 
 
 def demo(args: Namespace) -> None:
     """Fit the published and the default forest on survey data, and print test-set results."""
-    from statsmodels.datasets import anes96
-
-    survey = anes96.load_pandas().data
+    survey = import_extra("statsmodels.datasets.anes96", "demo").load_pandas().data
     # The vote would give the party away, and logpopul repeats popul.
     X, y = survey.drop(columns=["PID", "vote", "logpopul"]), survey["PID"].astype(int)
     X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)

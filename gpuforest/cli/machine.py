@@ -10,11 +10,12 @@ from typing import Any
 import joblib
 import pandas as pd
 
-from gpuforest import __version__, throughput
+from gpuforest import throughput
 from gpuforest.backends import BACKENDS, why_unavailable
-from gpuforest.cli.data import read_examples
-from gpuforest.cli.errors import UsageError, explain
-from gpuforest.cli.writing import note
+from gpuforest.cli.data import read_fit_input
+from gpuforest.cli.output import note
+from gpuforest.common.errors import InputError, UsageError
+from gpuforest.common.version import VERSION
 from gpuforest.datasets import make_ordinal
 
 SIZES = [(200, 65), (2_000, 50), (20_000, 50)]
@@ -39,7 +40,7 @@ def info(args: Namespace) -> None:
 
 
 def _describe_machine() -> dict[str, Any]:
-    versions = {"gpuforest": __version__, "python": platform.python_version()}
+    versions = {"gpuforest": VERSION, "python": platform.python_version()}
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
@@ -72,7 +73,7 @@ def bench(args: Namespace) -> None:
     if args.data is None:
         problems = [make_ordinal(rows, n_features=width, random_state=0) for rows, width in args.size or SIZES]
     else:
-        examples = read_examples(args)
+        examples = read_fit_input(args)
         problems, parameters["class_order"] = [(examples.X, examples.y)], examples.class_order
     results, unavailable = [], {}
     for backend in dict.fromkeys(args.backend or BACKENDS):
@@ -84,14 +85,14 @@ def bench(args: Namespace) -> None:
                 note(f"Timing {backend} on {X.shape[0]:,} x {X.shape[1]:,}", args.verbose)
                 speed = round(throughput.measure(X, y, backend, seconds=args.seconds, **parameters), 1)
                 results.append({"backend": backend, "rows": len(X), "features": X.shape[1], "trees_per_second": speed})
-        except ValueError as error:
+        except InputError as error:
             # cuML refuses some data that the others take, such as missing values.
-            if not results or not (reason := explain(error)):
+            if not results:
                 raise
-            unavailable[backend] = reason
+            unavailable[backend] = str(error)
     reasons = [f"{backend} is unavailable: {reason}" for backend, reason in unavailable.items()]
     if not results:
-        raise ValueError("\n".join(reasons))
+        raise InputError("\n".join(reasons))
     if args.json:
         machine = _describe_machine()
         print(

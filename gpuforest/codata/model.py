@@ -16,6 +16,7 @@ from scipy.special import expit, logit, xlog1py, xlogy
 
 from gpuforest.codata.sources import Source
 from gpuforest.codata.splines import SHAPES, interpolate, make_spline
+from gpuforest.common.errors import InputError
 
 MIN_MISSING_FOR_INDICATOR = 10
 # Gives collinear sources, and categories without a split, a finite solution; too small to move any other fit.
@@ -106,14 +107,14 @@ def fit_codata_model(sources: Sequence[Source], usage: np.ndarray, family: str) 
 def scale_usage(sources: Sequence[Source], usage: np.ndarray, family: str) -> np.ndarray:
     """Check the usage and return it as the response: shares of the splits, or importances within ±1."""
     if family not in ("binomial", "gaussian"):
-        raise ValueError(f"Unknown family {family!r}. Use 'binomial' for counts or 'gaussian' for importances.")
+        raise InputError(f"Unknown family {family!r}. Use 'binomial' for counts or 'gaussian' for importances.")
     usage = np.asarray(usage, dtype=float)
     if usage.ndim != 1 or any(len(source.values) != len(usage) for source in sources):
-        raise ValueError(f"usage has shape {usage.shape}. Give one value per row of the co-data.")
+        raise InputError(f"usage has shape {usage.shape}. Give one value per row of the co-data.")
     if not np.isfinite(usage).all():
-        raise ValueError("usage holds NaN or infinity. Give unused features a usage of 0.")
+        raise InputError("usage holds NaN or infinity. Give unused features a usage of 0.")
     if family == "binomial" and (usage < 0).any():
-        raise ValueError("Split counts cannot be negative. For importances, use family='gaussian'.")
+        raise InputError("Split counts cannot be negative. For importances, use family='gaussian'.")
     return usage / ((usage.sum() if family == "binomial" else np.abs(usage).max()) or 1.0)
 
 

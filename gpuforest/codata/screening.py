@@ -13,6 +13,7 @@ from scipy.special import fdtrc, stdtr
 from gpuforest.codata.model import Response, Term, fit_terms, scale_usage, standardise
 from gpuforest.codata.sources import Source
 from gpuforest.codata.splines import SHAPES, knot_positions
+from gpuforest.common.errors import InputError
 
 
 class _Result(NamedTuple):
@@ -32,7 +33,7 @@ def screen(sources: Sequence[Source], usage: np.ndarray, family: str, alpha: flo
     that cannot be tested, such as a constant one, has the statistic NaN and is never kept.
     """
     if not 0 <= alpha <= 1:
-        raise ValueError(f"alpha is a significance level and must lie between 0 and 1; got {alpha!r}.")
+        raise InputError(f"alpha is a significance level and must lie between 0 and 1; got {alpha!r}.")
     results = _test_all(sources, usage, family)
     statistic, _, p_value = results.T
     return pd.DataFrame(
@@ -56,7 +57,7 @@ def codata_permutation_p_values(
 ) -> np.ndarray:
     """Return each source's p-value against co-data that is shuffled over the features."""
     if not isinstance(n_permutations, Integral) or n_permutations < 1:
-        raise ValueError(f"n_permutations must be a positive integer; got {n_permutations!r}.")
+        raise InputError(f"n_permutations must be a positive integer; got {n_permutations!r}.")
     observed = statistics(sources, usage, family)
     # Sums taken in another order must still tie.
     threshold = observed - 1e-7 * (1 + np.abs(observed))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gpuforest_kernels.records import Array
 
@@ -42,3 +43,10 @@ def answer_like(X: Any, answer: np.ndarray, columns: np.ndarray | None = None) -
             return cudf.Series(answer, index=X.index)
         return cudf.DataFrame(answer, index=X.index, columns=columns)
     return namespace(X).asarray(answer) if answer.dtype.kind in "biuf" else answer
+
+
+def answer_table_like(X: Any, answer: np.ndarray, columns: np.ndarray) -> Any:
+    """Likewise, as a table with labelled columns, and with X's index if it has one."""
+    if library_of(X) == "cudf":
+        return answer_like(X, answer, columns)
+    return pd.DataFrame(answer, X.index if isinstance(X, pd.DataFrame) else None, columns)

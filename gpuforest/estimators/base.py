@@ -1,85 +1,111 @@
-"""What the ordinal and the plain forest share."""
+"""What all the classifiers share."""
 
-import os
-import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
+import pandas as pd
+from sklearn.base import ClassifierMixin
 
-from gpuforest.backends import make_engine, open_device, why_unavailable
-from gpuforest.backends.device import Recipe
-from gpuforest.backends.engine import Engine
-from gpuforest.backends.forest import Forest
+from gpuforest.backends import BACKENDS, run_on
+from gpuforest.backends.device import Device, Result
 from gpuforest.common.arrays import answer_like, is_on_gpu
-from gpuforest.common.blas import one_blas_thread
-from gpuforest.common.progress import Progress
-from gpuforest.common.seeds import Seeds
-from gpuforest.fitting.checkpoint import Checkpoint
-from gpuforest.fitting.plan import Recipes, Setting, read_feature_weights, read_forced
-from gpuforest.inputs.examples import Dataset, Examples, encode
-from gpuforest.inputs.features import read_features
-from gpuforest.metrics import count_pairs
-from gpuforest.model.predictor import Evidence, Predictor
+from gpuforest.common.rules import COLUMN, CORES, FLAG, NONE, SEED, exactly, whole
+from gpuforest.estimators.parameters import parameter, with_parameters
+from gpuforest.estimators.saving import Saveable
+from gpuforest.inputs.examples import Reading
+from gpuforest.inputs.features import Features, read_features
+from gpuforest.model.explanation import Explanation, explain
+from gpuforest.model.predictor import Evidence
+from gpuforest.model.records import FittedForest, Guidance
+from gpuforest.model.summary import summarise
+from gpuforest.model.variations import Variations
 
-# Below this many walks of a row down a tree, a GPU's launches and transfers take longer than the CPU.
-GPU_WORTHY_WALKS = 1_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Fitting:
-    """One fit's data, loaded on its device. Several forests can be grown from it."""
-
-    data: Dataset
-    engine: Engine
-    recipes: Recipes
-    checkpoint: Checkpoint | None
-
-    def on(self, data: Dataset) -> "Fitting":
-        if data is self.data:
-            return self
-        engine = type(self.engine)(self.engine.device, data.table(), self.engine.progress)
-        return replace(self, data=data, engine=engine)
-
-    def weighted(self, feature_weights: np.ndarray) -> "Fitting":
-        return replace(self, recipes=replace(self.recipes, feature_weights=feature_weights))
+_ENCODING_NS = 8  # for a cell
+_STEPS_TO_EXPLAIN = 20  # for a node
 
 
-class Saving:
-    def save(self, path: str | os.PathLike) -> None:
-        """Write the fitted model to a file that `gpuforest.load` reads."""
-        from gpuforest.estimators.saving import save
+@with_parameters
+class Model(ClassifierMixin, Saveable):
+    """Any of gpuforest's classifiers. Once it is fitted, `fitted_` is the forest that predicts."""
 
-        self._require_fit()
-        save(self, path)
+    takes_ordered_classes = True
 
-    def _require_fit(self) -> None:
-        if not hasattr(self, "n_features_in_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
+    group_column: Any = parameter(
+        [COLUMN, *NONE],
+        "The column of X whose rows are drawn together, such as a patient's. It is not a feature. Unlike the groups "
+        "of fit, it reaches the model inside any pipeline or search.",
+        default=None,
+    )
+    backend: str = parameter(exactly("auto", *BACKENDS), "Where the trees grow; auto takes the faster.", default="auto")
+    n_jobs: int | None = parameter([CORES, *NONE], "CPU threads; None is all cores.", default=None)
+    random_state: Any = parameter(SEED, "One seed gives one model, on every device.", default=None)
+    verbose: bool | None = parameter(
+        [FLAG, whole(0), *NONE], "Show progress. None shows it on a terminal or in a notebook.", default=None
+    )
 
+    def reading(self) -> Reading:
+        """How `fit` reads its arguments."""
+        raise NotImplementedError
 
-class Model(Saving, ClassifierMixin, BaseEstimator):
-    """Any of gpuforest's classifiers."""
+    def unguided(self) -> Any:
+        """An unfitted forest with this model's parameters, and no co-data."""
+        raise NotImplementedError
+
+    def measuring_importance(self) -> Self:
+        """An unfitted copy that measures importance, by its default error if this one does not."""
+        raise NotImplementedError
+
+    def records(self) -> tuple[FittedForest, Guidance | None]:
+        """The forest that predicts, and the guidance that it had."""
+        self.require_fit()
+        return vars(self)["fitted_"], vars(self)["guidance_"]
 
     def summary(self) -> str:
         """The fitted model, described in a few lines."""
-        from gpuforest.model.summary import summarise
+        return summarise(type(self).__name__, *self.records())
 
-        self._require_fit()
-        return summarise(self)
+    def predict(self, X: Any) -> Any:
+        raise NotImplementedError
 
-    def _adopt(self, fitted: "Model") -> Self:
-        """Take over another's fitted attributes at once, so that a failed fit leaves the old ones whole."""
-        for name in fitted_attributes(self):
-            delattr(self, name)
-        self.__dict__.update(fitted_attributes(fitted))
-        return self
+    def predict_proba(self, X: Any) -> Any:
+        """Class probabilities, with columns in the order of `classes_`, which is sorted."""
+        predictor = self.records()[0].predictor
+        found = self._answer(X, lambda evidence: predictor.probabilities(evidence)[:, predictor.labels.sorting])
+        return answer_like(X, found, predictor.labels.sorted)
 
-    def _blank(self) -> Self:
-        """An unfitted twin. Unlike scikit-learn's clone, it shares a generator given as random_state."""
-        return type(self)(**self.get_params(deep=False))
+    def explain(self, X: Any) -> Explanation:
+        """Each feature's exact Shapley value for each row."""
+        fitted, features = self.records()[0], self._read(X)
+        row_ns = len(fitted.predictor.forest.nodes) * _STEPS_TO_EXPLAIN
+        is_ordinal = fitted.ordinal is not None
+        return self._on_a_device(
+            X, len(features) * row_ns, lambda on: explain(fitted.predictor, features, on, is_ordinal)
+        )
+
+    def vary(self, X: Any) -> Variations:
+        """Prepare to predict these rows many times, each with one feature changed."""
+        predictor, features = self.records()[0].predictor, self._read(X)
+        return self._on_a_device(X, self._predicting_ns(features), lambda on: Variations(predictor, features, on))
+
+    def _read(self, X: Any) -> Features:
+        return read_features(X, self.records()[0].predictor.encoder.schema, type(self).__name__)
+
+    def _answer(self, X: Any, question: Callable[[Evidence], np.ndarray], with_votes: bool = False) -> np.ndarray:
+        predictor, features = self.records()[0].predictor, self._read(X)
+        nanoseconds = self._predicting_ns(features)
+        return self._on_a_device(X, nanoseconds, lambda on: predictor.answer(features, on, question, with_votes))
+
+    def _predicting_ns(self, features: Features) -> float:
+        predictor = self.records()[0].predictor
+        return len(features) * (
+            len(predictor.forest.roots) * predictor.tree_ns + features.schema.n_features * _ENCODING_NS
+        )
+
+    def _on_a_device(self, X: Any, nanoseconds: float, work: Callable[[Device], Result]) -> Result:
+        # A model predicts on any machine, so only "cpu" binds it.
+        backend = "cpu" if self.backend == "cpu" else "auto"
+        return run_on(backend, self.n_jobs, np.inf if is_on_gpu(X) else nanoseconds, work)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -87,131 +113,45 @@ class Model(Saving, ClassifierMixin, BaseEstimator):
         return tags
 
 
-def fitted_attributes(model: BaseEstimator) -> dict[str, Any]:
-    return {name: value for name, value in vars(model).items() if name.endswith("_") and name[0] != "_"}
+def shared_attributes(fitted: FittedForest) -> dict[str, Any]:
+    """Those that are as true of a guided forest as of any."""
+    predictor, schema = fitted.predictor, fitted.predictor.encoder.schema
+    found = {
+        "fitted_": fitted,
+        "guidance_": None,
+        "backend_": fitted.backend,
+        "classes_": predictor.labels.sorted,
+        "n_features_in_": schema.n_features,
+        "split_counts_": fitted.split_counts,
+    }
+    if schema.names:
+        found["feature_names_in_"] = schema.shown_names()
+    if fitted.importance:
+        found |= {
+            "feature_importances_": fitted.importance.values,
+            "feature_importances_se_": fitted.importance.tree_noise,
+        }
+    return found | ({"class_order_": predictor.labels.order} if fitted.ordinal else {})
 
 
-class BaseForest(Model):
-    _is_ordinal: bool
-    replace: bool
-    max_samples: Any
-    max_depth: int | None
-    feature_weights: Any
-    always_split: Any
-    importance: str | None
-    oob_is_optimistic_: bool
-    backend: str
-    n_jobs: int | None
-    random_state: Any
-    verbose: bool | None
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit the forest.
-
-        X is an array, a sparse matrix, or a pandas, polars, Arrow or cuDF table. Trees draw rows in
-        proportion to `sample_weight`, and draw rows that share a value of `groups` together.
-        """
-        model = self._blank()
-        with one_blas_thread():
-            fitting = model._prepare(model._read(X, y, sample_weight, groups))
-            model._grow(fitting)._measure_importance(fitting)
-        return self._adopt(model)
-
-    def predict_proba(self, X: Any) -> Any:
-        """Class probabilities, with columns in the order of `classes_`, which is sorted."""
-        evidence = self._evidence(X)
-        probabilities = self.predictor_.probabilities(evidence)[:, self.predictor_.labels.sorting]
-        return answer_like(X, probabilities, self.classes_)
-
-    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Examples:
-        """Check the parameters and the data."""
-        raise NotImplementedError
-
-    def _grow(self, fitting: Fitting, pilot: Self | None = None) -> Self:
-        """Set all fitted attributes but the importances. Class widths that `pilot` found are reused."""
-        raise NotImplementedError
-
-    def _leaf_losses(self) -> np.ndarray:
-        """The error of each kind of leaf for each true class, as `importance` names it."""
-        raise NotImplementedError
-
-    def _prepare(self, examples: Examples) -> Fitting:
-        device = open_device(self.backend, self.n_jobs)
-        path = getattr(self, "checkpoint", None)
-        checkpoint = None if path is None else Checkpoint(path)
-        seeds = Seeds(checkpoint.seed if checkpoint and self.random_state is None else self.random_state)
-        if checkpoint:
-            checkpoint.seed = seeds.seed
-        schema = examples.features.schema
-        weights, forced = (read_feature_weights(self.feature_weights, schema), read_forced(self.always_split, schema))
-        recipes = Recipes(seeds, weights, forced, bool(self.replace), self.max_samples, self.max_depth)
-        recipes.bagging("final", examples.rows)  # refuses a sample that leaves nothing out of bag
-        data = encode(examples, self._is_ordinal, device, seeds.rng("folds"))
-        engine = make_engine(self.backend, device, data.table(), Progress(self.verbose))
-        return Fitting(data, engine, recipes, checkpoint)
-
-    def _grow_forest(self, fitting: Fitting, n_trees: int, settings: list[Setting], scores: np.ndarray) -> Forest:
-        """The final forest, its trees shared among the settings. `scores` has one row, or one for each tree."""
-        engine, recipes = fitting.engine, fitting.recipes
-        bagging, parts = recipes.bagging("final", fitting.data.rows), []
-        with engine.progress.stage("Final forest", n_trees):
-            for number, setting in enumerate(settings):
-                growth = recipes.growth("final", setting, n_trees // len(scores))
-                trees = range(number * n_trees // len(settings), (number + 1) * n_trees // len(settings))
-                parts += engine.grow(Recipe(bagging, growth), scores, trees)
-        return Forest.join(parts)
-
-    def _oob_evidence(self, fitting: Fitting, predictor: Predictor, with_votes: bool) -> tuple[np.ndarray, Evidence]:
-        """The rows that were ever out of bag, and what those trees say of them."""
-        bagging = fitting.recipes.bagging("final", fitting.data.rows)
-        with fitting.engine.progress.stage("Out of bag", len(predictor.forest.roots)):
-            totals = fitting.engine.tally_oob(predictor.forest, bagging, predictor.leaf_table(with_votes))
-        seen = np.flatnonzero(totals.any(axis=1))
-        if len(seen) == 0:
-            warnings.warn(
-                "No row was ever out of bag, so there is no OOB score, calibration or importance. "
-                "Lower max_samples or grow more trees.",
-                stacklevel=4,
-            )
-        return seen, Evidence.from_totals(totals[seen], fitting.data.n_classes, None)
-
-    def _keep(self, fitting: Fitting, predictor: Predictor, seen: np.ndarray, oob_probabilities: np.ndarray) -> None:
-        """Set the attributes that every forest has."""
-        data, labels = fitting.data, predictor.labels
-        self.backend_, self.oob_is_optimistic_ = fitting.engine.name, False
-        self.classes_ = labels.observed[labels.sorting]
-        self.n_features_in_ = data.n_features
-        if data.encoder.schema.names:
-            self.feature_names_in_ = np.array(data.encoder.schema.names, dtype=object)
-        self.split_counts_ = predictor.forest.split_counts(data.n_features)
-        used = self.split_counts_ > 0
-        if predictor.linear:
-            used[predictor.linear.features] = True
-        self.predictor_ = replace(predictor, encoder=data.encoder.keeping(used))
-        by_row = np.full((len(data.rows) + 1, data.n_classes), np.nan)  # the last serves rows of weight zero
-        by_row[seen] = oob_probabilities[:, labels.sorting]
-        self.oob_proba_ = by_row[data.sources]
-        self.oob_classes_ = np.append(np.argsort(labels.sorting)[data.rows.classes], -1).astype(np.int16)[data.sources]
-
-    def _count_oob_decisions(self, fitting: Fitting, seen: np.ndarray, chosen: np.ndarray) -> None:
-        data = fitting.data
-        copies = np.bincount(data.sources[data.sources >= 0])[seen]
-        true = data.rows.classes[seen].astype(np.int64)
-        self.oob_confusion_ = count_pairs(data.labels.observed, np.repeat(true, copies), np.repeat(chosen, copies))
-
-    def _measure_importance(self, fitting: Fitting) -> None:
-        if self.importance is None:
-            return
-        bagging, forest = fitting.recipes.bagging("final", fitting.data.rows), self.predictor_.forest
-        with fitting.engine.progress.stage("Importance", len(forest.roots)):
-            found = fitting.engine.importance(forest, bagging, self._leaf_losses())
-        self.feature_importances_, self.feature_importances_se_ = found
-
-    def _evidence(self, X: Any, with_votes: bool = False) -> Evidence:
-        self._require_fit()
-        predictor = self.predictor_
-        features = read_features(X, predictor.encoder.schema, type(self).__name__)
-        # Every device predicts the same bits, so this choice is one of speed alone.
-        is_large = len(features) * len(predictor.forest.roots) >= GPU_WORTHY_WALKS
-        on_gpu = self.backend != "cpu" and (is_large or is_on_gpu(X)) and not why_unavailable("cuda")
-        return predictor.evidence(features, open_device("cuda" if on_gpu else "cpu", self.n_jobs), with_votes)
+def forest_attributes(fitted: FittedForest) -> dict[str, Any]:
+    observed = fitted.predictor.labels.observed
+    axes = pd.Index(observed, name="true"), pd.Index(observed, name="predicted")
+    found = shared_attributes(fitted) | {
+        "predictor_": fitted.predictor,
+        "oob_score_": fitted.out_of_bag.score,
+        "oob_confusion_": pd.DataFrame(fitted.out_of_bag.confusion, *axes),
+        "oob_is_optimistic_": fitted.is_optimistic,
+    }
+    if fitted.rows:
+        found |= {"oob_proba_": fitted.rows.probabilities, "oob_classes_": fitted.rows.classes}
+    if parts := fitted.ordinal:
+        found |= {
+            "class_widths_": parts.class_widths,
+            "candidate_widths_": parts.search.candidates,
+            "candidate_scores_": parts.search.scores,
+            "tuning_": parts.tuning,
+            "tree_settings_": [{"max_features": count, "min_node_size": size} for count, size in parts.settings],
+            "kappa_pulls_": parts.kappa_pulls,
+        }
+    return found

@@ -1,273 +1,324 @@
 """The co-data guided forest."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.metaestimators import available_if
 
-from gpuforest.codata import screening
-from gpuforest.codata.model import fit_codata_model
-from gpuforest.codata.sources import Source, read_sources
-from gpuforest.common.arrays import to_host
-from gpuforest.common.blas import one_blas_thread
-from gpuforest.common.seeds import Seeds
-from gpuforest.estimators.base import BaseForest, Fitting, Model
-from gpuforest.estimators.parameters import FRACTION, NOT_NEGATIVE, RUN_RULES, Allowed, check_parameters, exactly, whole
-from gpuforest.estimators.plain import ForestClassifier
-from gpuforest.metrics import mean_auc, mean_brier
-from gpuforest.model.objectives import is_named, mean_rps
-
-GAMMA_GRID = (0.0, 1 / 3, 2 / 3, 0.9, 1.0, 1.1, 1.2, 1.3, 1.5, 1.7, 2.0)
-_ROUNDING = 1e-9  # a flat co-data model equals 1/P only so nearly
-
-_GAMMAS = Allowed(
-    "a list of such numbers",
-    lambda value: np.ndim(value) == 1 and len(value) > 0 and all(map(NOT_NEGATIVE.accepts, value)),
+from gpuforest.codata import guidance
+from gpuforest.codata.collection import CoData, read_codata
+from gpuforest.codata.guidance import GAMMA_GRID, ROUNDING, Screen, Weigher
+from gpuforest.codata.sources import RELATIONS
+from gpuforest.common.errors import InputError, ParameterError, UnguidedWarning, option, warn
+from gpuforest.common.rules import (
+    FLAG,
+    FRACTION,
+    NONE,
+    NOT_NEGATIVE,
+    exactly,
+    instance,
+    is_named,
+    list_of,
+    mapping,
+    whole,
 )
-_FOREST = Allowed("a ForestClassifier or an OrdinalForestClassifier", lambda value: isinstance(value, BaseForest))
-CODATA_RULES = RUN_RULES | {
-    "forest": [_FOREST, *exactly(None)],
-    "gamma": [NOT_NEGATIVE, _GAMMAS, *exactly("tune")],
-    "tune_by": exactly("auto", "auc", "brier", "rps"),
-    "n_keep": [whole(1), *exactly(None)],
-    "usage": exactly("splits", "importance"),
-    "screening": exactly("parametric", "permute_codata", "permute_outcome", None),
-    "alpha": [FRACTION],
-    "n_permutations": [whole(1)],
+from gpuforest.estimators.base import Model, shared_attributes
+from gpuforest.estimators.forest import BaseForest, CrossFit
+from gpuforest.estimators.parameters import check_parameters, parameter, parameters_of, with_parameters
+from gpuforest.estimators.plain import ForestClassifier
+from gpuforest.fitting.judging import measure_importance
+from gpuforest.fitting.workspace import Workspace
+from gpuforest.inputs.examples import Reading
+from gpuforest.inputs.tables import is_annotated
+from gpuforest.model.predictor import Predictor
+from gpuforest.model.records import FittedForest, Guidance
+
+PAPERS_FOREST: dict[str, Any] = {
+    "n_estimators": 2000,
+    "max_features": "ceil_sqrt",
+    "min_node_size": 2,
+    "importance": None,
 }
+SHUFFLED_SHARE = 1.25  # all the forests on shuffled outcomes have this many times the base forest's trees
+FOLD_SHARE = 0.4  # and each forest of a cross-fit has this share of its original's
 
 
-class UnguidedWarning(UserWarning):
-    """The co-data had nothing to say, so the result is the base forest."""
+class _Base(NamedTuple):
+    """The base forest, and all that it was grown from."""
+
+    estimator: BaseForest
+    workspace: Workspace
+    fitted: FittedForest
+    codata: CoData
 
 
+def _guides_an_ordinal_forest(model: "CoDataForestClassifier") -> bool:
+    return isinstance(model.forest, BaseForest) and model.forest.reading().ordinal
+
+
+@with_parameters
 class CoDataForestClassifier(Model):
     """A forest whose candidate features are drawn as co-data suggest (te Beest et al., 2017).
 
     It has no `oob_score_`: the weights have seen every row, so only cross-validation is honest.
-    `gpuforest.evaluate` compares the base and the guided forest in that way.
-
-    Parameters
-    ----------
-    codata : table
-        A row for each feature of X, matched by name if both have names, and a column for each source.
-    relations : {source: relation}, a relation for all, or None
-        "linear", "categorical", "smooth", "increasing", "decreasing", "convex", "concave", or a pair
-        such as "decreasing_convex". By default each source's type decides.
-    forest : ForestClassifier, OrdinalForestClassifier or None
-        None is the paper's: 2000 trees, ⌈√P⌉ candidates and small leaves.
-    gamma : number, list of numbers or "tune"
-        Features that are expected to be used less than `gamma` times the average are dropped.
-    tune_by : "auto", "auc", "brier" or "rps"
-        Chooses among several gammas, out of bag. "auto" is the RPS for an ordinal forest, else the AUC.
-    n_keep : int or None
-        Keep this many features, in place of `gamma`.
-    usage : "splits" or "importance"
-        What the co-data model explains: split counts, or permutation importances.
-    screening : "parametric", "permute_codata", "permute_outcome" or None
-        The test that each source must pass at level `alpha`, with `n_permutations` where it permutes.
-        At least one must pass at `alpha` over the number of sources.
-    backend, n_jobs, random_state, verbose
-        If given, they replace those of `forest`.
+    `gpuforest.evaluate` compares the base and the guided forest in that way. `group_column`, `backend`, `n_jobs`,
+    `random_state` and `verbose`, if given, replace those of `forest`.
     """
 
-    gamma_: float | None
+    kind = "guided forest"
 
-    def __init__(
-        self,
-        codata: Any,
-        *,
-        relations: dict | str | None = None,
-        forest: BaseForest | None = None,
-        gamma: Any = 1.0,
-        tune_by: str = "auto",
-        n_keep: int | None = None,
-        usage: str = "splits",
-        screening: str | None = "parametric",
-        alpha: float = 0.05,
-        n_permutations: int = 99,
-        backend: str = "auto",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool | None = None,
-    ) -> None:
-        self.codata = codata
-        self.relations = relations
-        self.forest = forest
-        self.gamma = gamma
-        self.tune_by = tune_by
-        self.n_keep = n_keep
-        self.usage = usage
-        self.screening = screening
-        self.alpha = alpha
-        self.n_permutations = n_permutations
-        self.backend = backend
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    codata: Any = parameter(
+        [instance("a table, gene sets, a list of both, or None", object)],
+        "A table has a row for each feature and a column for each source. Gene sets are a dict of lists of features, "
+        "a long table or a GMT file. None takes the var of an AnnData.",
+        default=None,
+        kw_only=False,
+    )
+    relations: Any = parameter(
+        [*exactly(*RELATIONS, None), mapping("{source: relation}", exactly(*RELATIONS))],
+        "The shape of each source's effect, or of all. By default each source's type decides.",
+        default=None,
+        metavar="SOURCE=SHAPE",
+    )
+    forest: BaseForest | None = parameter(
+        [instance("a ForestClassifier or an OrdinalForestClassifier", BaseForest), *NONE],
+        "None is the paper's: 2000 trees, ⌈√P⌉ candidates and small leaves.",
+        default=None,
+    )
+    gamma: Any = parameter(
+        [NOT_NEGATIVE, list_of("a list of such numbers", NOT_NEGATIVE), *exactly("tune")],
+        "Features that are expected to be used less than this times the average are dropped. Several are compared.",
+        default=1.0,
+    )
+    tune_by: str = parameter(
+        exactly("auto", "auc", "brier", "rps"),
+        "Chooses among several gammas, out of bag; auto is the RPS for an ordinal forest, else the AUC.",
+        default="auto",
+    )
+    n_keep: int | None = parameter([whole(1), *NONE], "Keep this many features, in place of a gamma.", default=None)
+    usage: str = parameter(exactly("splits", "importance"), "What the co-data model explains.", default="splits")
+    screening: str | None = parameter(
+        exactly("parametric", "permute_codata", "permute_outcome", None),
+        "The test that each source must pass to be used.",
+        default="parametric",
+    )
+    alpha: float = parameter([FRACTION], "The level of that test.", default=0.05)
+    n_permutations: int = parameter([whole(1)], "The permutations of that test, if it has any.", default=99)
+    outcome_shuffles: int = parameter(
+        [whole(0)], "Small forests on shuffled outcomes, which give each source's p-value; 0 skips them.", default=39
+    )
+    guarded: bool = parameter(
+        [FLAG],
+        "Keep the features that the data themselves vouch for, and guide only if one source passes a corrected level.",
+        default=True,
+    )
+
+    @classmethod
+    def published(cls, codata: Any = None, **overrides: Any) -> Self:
+        """The paper's rule exactly. Any parameter can be overridden."""
+        defaults: dict[str, Any] = {"guarded": False}
+        return cls(codata, **defaults | overrides)
+
+    def reading(self) -> Reading:
+        self._check()
+        return self.unguided().reading()
+
+    def unguided(self) -> BaseForest:
+        forest = ForestClassifier(**PAPERS_FOREST) if self.forest is None else self.forest
+        given = {
+            name: getattr(self, name)
+            for name, own in parameters_of(Model).items()
+            if getattr(self, name) != own.default
+        }
+        forest = forest.with_changes(**given)
+        return forest.measuring_importance() if self.usage == "importance" else forest
+
+    def measuring_importance(self) -> Self:
+        return self._twin(forest=self.unguided().measuring_importance())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the base forest, model its use of the features by the co-data, and grow the guided forest."""
-        check_parameters(self, CODATA_RULES)
-        if self.screening in ("permute_codata", "permute_outcome") and self.alpha * (self.n_permutations + 1) < 1:
-            raise ValueError(f"{self.n_permutations} permutations can never reach alpha={self.alpha}. Use more.")
-        base = self._template()
-        examples = base._read(X, y, sample_weight, groups)
+        self._check()
+        forest = self.unguided()
+        examples = forest.read(X, y, sample_weight, groups)
         schema = examples.features.schema
-        sources = read_sources(to_host(self.codata), self.relations, schema.names, schema.n_features)
-        model = self._blank()
-        with one_blas_thread():
-            model._grow(base, base._prepare(examples), sources)
-        return self._adopt(model)
+        codata = read_codata(self._own_codata(X), self.relations, schema.names, schema.n_features)
+
+        def grow_both(workspace: Workspace) -> dict[str, Any]:
+            base = _Base(forest, workspace, forest.add_importance(workspace, forest.grow(workspace)), codata)
+            found, guided = self._guide(base, self._screen(base))
+            return {"base": base.fitted, "guided": guided, "guidance": found}
+
+        state = forest.work_on(examples, grow_both, n_forests=2 + len(self._gammas()))
+        forest.doubt(examples, state["base"])
+        if reason := state["guidance"].unguided_reason:
+            warn(UnguidedWarning(f"The result is the base forest: {reason}. See {option('screening_')}."))
+        return self._restore(state)
 
     def predict(self, X: Any, **options: Any) -> Any:
         """The guided forest's classes. An ordinal forest also takes `objective=`."""
         return self._guided().predict(X, **options)
 
-    def predict_proba(self, X: Any) -> Any:
-        """The guided forest's probabilities, with columns in the order of `classes_`."""
-        return self._guided().predict_proba(X)
-
-    @available_if(lambda self: hasattr(self.forest, "predict_latent"))
-    def predict_latent(self, X: Any) -> Any:
-        """The guided ordinal forest's mean class score."""
-        return self._guided().predict_latent(X)
-
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The guided forest's score."""
         return self._guided().score(X, y, sample_weight)
 
+    @available_if(_guides_an_ordinal_forest)
+    def predict_latent(self, X: Any) -> Any:
+        """The guided ordinal forest's mean class score."""
+        return self._guided().predict_latent(X)
+
+    @available_if(_guides_an_ordinal_forest)
+    def predict_cumulative(self, X: Any) -> Any:
+        """The guided ordinal forest's chances of each class or a higher one."""
+        return self._guided().predict_cumulative(X)
+
+    @available_if(_guides_an_ordinal_forest)
+    def predict_interval(self, X: Any, level: float = 0.9, by_class: bool = False) -> tuple[Any, Any]:
+        """The guided ordinal forest's runs of classes. Their cut-offs are cross-fitted around the guidance."""
+        return self._guided().predict_interval(X, level, by_class)
+
+    def predict_proba(self, X: Any) -> Any:
+        """The guided forest's probabilities, with columns in the order of `classes_`."""
+        return self._guided().predict_proba(X)
+
     def _guided(self) -> Any:
-        self._require_fit()
-        return self.forest_
+        self.require_fit()
+        return vars(self)["forest_"]
 
-    def _template(self) -> BaseForest:
-        """An unfitted forest with the parameters in force."""
-        if self.forest is None:
-            forest: BaseForest = ForestClassifier(
-                n_estimators=2000, max_features="ceil_sqrt", min_node_size=2, importance=None
+    def _check(self) -> None:
+        check_parameters(self)
+        if self.screening in ("permute_codata", "permute_outcome") and self.alpha * (self.n_permutations + 1) < 1:
+            raise ParameterError(
+                f"{self.n_permutations} permutations can never reach {option('alpha', self.alpha)}. Use more."
             )
-        else:
-            forest = self.forest._blank()
-        given = {name: getattr(self, name) for name in RUN_RULES}
-        forest.set_params(**{name: value for name, value in given.items() if value not in (None, "auto")})
-        if self.usage == "importance" and forest.importance is None:
-            forest.set_params(importance="rps" if forest._is_ordinal else "brier")
-        return forest
 
-    def _grow(self, base: BaseForest, fitting: Fitting, sources: list[Source]) -> None:
-        base._grow(fitting)._measure_importance(fitting)
-        self.screening_ = self._screen(base, fitting, sources)
-        kept = [source for source, passed in zip(sources, self.screening_["kept"], strict=True) if passed]
-        model = fit_codata_model(kept, self._usage_in(base), self._family)
-        self.codata_probabilities_, self.codata_curves_ = model.probabilities, model.curves
-        self.base_forest_ = self.forest_ = base
-        self.gamma_, self.gamma_path_, self.feature_weights_ = None, None, fitting.recipes.feature_weights
-        self.unguided_reason_ = self._guide(fitting) if kept else "no co-data source passed the screening"
-        if self.unguided_reason_:
-            message = f"The result is the base forest: {self.unguided_reason_}. See screening_."
-            warnings.warn(message, UnguidedWarning, stacklevel=3)
-        for name in _MIRRORED:
-            if hasattr(self.forest_, name):
-                setattr(self, name, getattr(self.forest_, name))
+    def _own_codata(self, X: Any) -> Any:
+        if self.codata is None and not is_annotated(X):
+            raise InputError("There is no co-data. Pass a table or gene sets, or an AnnData whose var holds them.")
+        return X.var if self.codata is None else self.codata
 
-    @property
-    def _family(self) -> Any:
-        return "binomial" if self.usage == "splits" else "gaussian"
+    def _gammas(self) -> list[float]:
+        return list(map(float, GAMMA_GRID if is_named(self.gamma, "tune") else np.atleast_1d(self.gamma)))
 
-    def _usage_in(self, forest: BaseForest) -> np.ndarray:
-        return forest.split_counts_ if self.usage == "splits" else forest.feature_importances_
+    def _usage(self, fitted: FittedForest) -> np.ndarray:
+        return fitted.importance.values if self.usage == "importance" and fitted.importance else fitted.split_counts
 
-    def _screen(self, base: BaseForest, fitting: Fitting, sources: list[Source]) -> pd.DataFrame:
-        usage, rng = self._usage_in(base), fitting.recipes.seeds.rng("screening")
-        table = screening.screen(sources, usage, self._family, self.alpha)
-        if self.screening == "permute_codata":
-            table["p_value"] = screening.codata_permutation_p_values(
-                sources, usage, self._family, self.n_permutations, rng
+    def _usage_anew(self, base: _Base, workspace: Workspace, share: float) -> np.ndarray:
+        """The usage of a forest like the base forest, with a share of its trees, on other rows or classes."""
+        like, parts = base.fitted.predictor, base.fitted.ordinal
+        grown = base.estimator.grow_like(workspace, like, parts.settings if parts else [], _share_of_trees(like, share))
+        if self.usage == "splits":
+            return grown.forest.split_counts(workspace.data.n_features)
+        return measure_importance(workspace, grown, str(base.estimator.importance), by_vote=False).values
+
+    def _screen(self, base: _Base) -> pd.DataFrame:
+        is_full = self.screening == "permute_outcome"
+        n_shuffles = self.n_permutations if is_full else self.outcome_shuffles
+        shuffled = guidance.shuffled_workspaces(base.workspace, n_shuffles)
+        usages = (self._usage_anew(base, each, 1 if is_full else SHUFFLED_SHARE / n_shuffles) for each in shuffled)
+        how = Screen(self.screening, self.alpha, self.n_permutations, self.guarded)
+        seeds = base.workspace.plan.seeds
+        return guidance.screen_sources(
+            base.codata, self._usage(base.fitted), self.usage, usages if n_shuffles else None, how, seeds
+        )
+
+    def _guide(self, base: _Base, screening: pd.DataFrame) -> tuple[Guidance, FittedForest | None]:
+        """What the co-data say, and the guided forest unless they say nothing."""
+        usage, workspace, sets = self._usage(base.fitted), base.workspace, base.codata.gene_sets
+        kept, undescribed = base.codata.keeping(screening["kept"].tolist()), base.codata.undescribed(len(usage))
+        weigher = guidance.fit_weigher(kept, workspace.data, undescribed, usage, self.usage, self.guarded)
+        found = Guidance(
+            self.usage, screening, weigher.model.probabilities, weigher.model.curves, workspace.plan.feature_weights
+        )
+        if sets:
+            found = replace(found, gene_sets=sets.table(usage).sort_values("z", ascending=False, kind="stable"))
+        weightings = list(self._weightings(weigher, self._gammas(), workspace))
+        if reason := self._why_unguided(kept, weigher, bool(weightings)):
+            return replace(found, unguided_reason=reason), None
+
+        def grow(gamma: float, weights: np.ndarray, is_final: bool) -> FittedForest:
+            def reweigh(fold: Workspace) -> Workspace:
+                own = guidance.fit_weigher(
+                    kept, fold.data, undescribed, self._usage_anew(base, fold, FOLD_SHARE), self.usage, self.guarded
+                )
+                return fold.weighted(next(self._weightings(own, [gamma], fold), (gamma, fold.plan.feature_weights))[1])
+
+            return base.estimator.grow(
+                workspace.weighted(weights), base.fitted, _cross_fit(base, reweigh) if is_final else None
             )
-        elif self.screening == "permute_outcome":
-            observed = screening.statistics(sources, usage, self._family)
-            reached = sum(self._by_chance(base, fitting, sources, rng) >= observed for _ in range(self.n_permutations))
-            table["p_value"] = (1 + reached) / (1 + self.n_permutations)
-        # Among several useless sources one often passes by luck, and guiding by it would drop features at random.
-        attainable = 0.0 if self.screening == "parametric" else 1 / (1 + self.n_permutations)
-        any_is_real = table["p_value"].min() <= max(self.alpha / len(sources), attainable)
-        table["kept"] = (table["p_value"] <= self.alpha) & any_is_real if self.screening else True
-        return table
 
-    def _by_chance(
-        self, base: BaseForest, fitting: Fitting, sources: list[Source], rng: np.random.Generator
-    ) -> np.ndarray:
-        """The sources' evidence from a base forest on a shuffled outcome."""
-        shuffled = fitting.on(replace(fitting.data, rows=fitting.data.rows.shuffled(rng)))
-        shuffled = replace(shuffled, recipes=replace(shuffled.recipes, seeds=Seeds(rng)))
-        forest = base._blank()._grow(shuffled, pilot=base)
-        if self.usage == "importance":
-            forest._measure_importance(shuffled)
-        return screening.statistics(sources, self._usage_in(forest), self._family)
+        criterion = self.tune_by if self.tune_by != "auto" else "rps" if base.fitted.ordinal else "auc"
+        values = []
+        for gamma, weights in weightings:
+            guided = grow(gamma, weights, is_final=len(weightings) == 1)
+            values.append(guidance.oob_criterion(workspace, guided, criterion))
+        gamma, weights = weightings[int(np.argmax(values) if criterion == "auc" else np.argmin(values))]
+        guided = guided if len(weightings) == 1 else grow(gamma, weights, is_final=True)
+        path = pd.DataFrame(
+            [(each, np.count_nonzero(own)) for each, own in weightings], columns=["gamma", "n_features"]
+        )
+        path[f"optimistic_oob_{criterion}"] = values
+        guided = replace(base.estimator.add_importance(workspace, guided), is_optimistic=True)
+        return replace(found, feature_weights=weights / weights.sum(), gamma=gamma, gamma_path=path), guided
 
-    def _guide(self, fitting: Fitting) -> str | None:
-        """Grow the guided forest, or give the reason why there is none."""
-        relative = self.codata_probabilities_ * len(self.codata_probabilities_)
-        if np.ptp(relative) < _ROUNDING:
+    def _weightings(
+        self, weigher: Weigher, gammas: list[float], workspace: Workspace
+    ) -> Iterator[tuple[float, np.ndarray]]:
+        """Each gamma that leaves any feature, and its weights."""
+        found = (
+            [weigher.by_count(self.n_keep)] if self.n_keep else ((gamma, weigher.by_gamma(gamma)) for gamma in gammas)
+        )
+        return ((gamma, own) for gamma, weights in found if (own := weights * workspace.plan.feature_weights).any())
+
+    def _why_unguided(self, kept: CoData, weigher: Weigher, leaves_features: bool) -> str | None:
+        if not kept.names:
+            return "no co-data source passed the screening"
+        if np.ptp(weigher.expected) < ROUNDING:
             return "the co-data do not tell the features apart"
-        criterion = self.tune_by if self.tune_by != "auto" else "rps" if self.base_forest_._is_ordinal else "auc"
-        path, best = [], -np.inf
-        for gamma, weights in self._weightings(relative):
-            weights = weights * fitting.recipes.feature_weights
-            if not weights.any():
-                continue
-            forest = self.base_forest_._blank()._grow(fitting.weighted(weights), pilot=self.base_forest_)
-            value = _oob_criterion(forest, fitting, criterion)
-            path.append({"gamma": gamma, "n_features": np.count_nonzero(weights), f"optimistic_oob_{criterion}": value})
-            merit = value if criterion == "auc" else -value
-            if len(path) == 1 or merit > best:
-                best, self.forest_, self.gamma_, self.feature_weights_ = (merit, forest, gamma, weights / weights.sum())
-        if not path:
-            return f"gamma={self.gamma!r} leaves no feature, as it would at {relative.max():.3g} or more"
-        self.gamma_path_ = pd.DataFrame(path)
-        self.forest_.oob_is_optimistic_ = True
-        self.forest_._measure_importance(fitting)
+        if not leaves_features:
+            return (
+                f"{option('gamma', self.gamma)} leaves no feature, as it would at {weigher.expected.max():.3g} or more"
+            )
         return None
 
-    def _weightings(self, relative: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
-        """Each gamma to try, and its feature weights. `relative` is the expected use over the average."""
-        if self.n_keep is None:
-            for gamma in GAMMA_GRID if is_named(self.gamma, "tune") else np.atleast_1d(self.gamma).tolist():
-                yield float(gamma), np.where(relative > gamma + _ROUNDING, relative - gamma, 0.0)
-            return
-        # Among features that the co-data cannot tell apart, the base forest's use decides.
-        kept = np.lexsort((-self._usage_in(self.base_forest_), -relative))[: self.n_keep]
-        gamma = relative[relative < relative[kept[-1]] - _ROUNDING].max(initial=0.0)
-        weights = np.zeros(len(relative))
-        weights[kept] = relative[kept] - gamma
-        yield float(gamma), weights
+    def _state(self) -> dict[str, Any]:
+        (fitted, found), base = self.records(), vars(self)["base_forest_"].records()[0]
+        return {"base": base, "guided": None if fitted is base else fitted, "guidance": found}
+
+    def _restore(self, state: dict[str, Any]) -> Self:
+        found, base = state["guidance"], self.unguided().holding(state["base"])
+        return self._show(
+            shared_attributes(state["guided"] or state["base"])
+            | {
+                "guidance_": found,
+                "base_forest_": base,
+                "forest_": base.holding(state["guided"]) if state["guided"] else base,
+                "screening_": found.screening,
+                "codata_probabilities_": found.probabilities,
+                "codata_curves_": found.curves,
+                "gene_sets_": found.gene_sets,
+                "feature_weights_": found.feature_weights,
+                "gamma_": found.gamma,
+                "gamma_path_": found.gamma_path,
+                "unguided_reason_": found.unguided_reason,
+            }
+        )
 
 
-_MIRRORED = (
-    "backend_",
-    "class_order_",
-    "classes_",
-    "feature_importances_",
-    "feature_importances_se_",
-    "feature_names_in_",
-    "n_features_in_",
-    "split_counts_",
-)
+def _share_of_trees(like: Predictor, share: float) -> int:
+    return int(np.ceil(share * len(like.forest.roots)))
 
 
-def _oob_criterion(forest: BaseForest, fitting: Fitting, criterion: str) -> float:
-    data = fitting.data
-    seen = np.flatnonzero(~np.isnan(forest.oob_proba_[:, 0]))
-    rows = data.sources[seen]
-    if len(rows) == 0:
-        return np.nan
-    probabilities = forest.oob_proba_[seen][:, np.argsort(data.labels.sorting)]
-    true, weights = data.rows.classes[rows], data.rows.weights[rows] / np.bincount(rows)[rows]
-    if criterion == "auc":
-        return mean_auc(true, probabilities, weights, forest._is_ordinal)
-    return mean_brier(true, probabilities, weights) if criterion == "brier" else mean_rps(probabilities, true, weights)
+def _cross_fit(base: _Base, reweigh: Any) -> CrossFit:
+    def held_out(like: Predictor, settings: list[list[int]]) -> Any:
+        def guide(fold: Workspace) -> tuple[Workspace, Predictor]:
+            guided = reweigh(fold)
+            return guided, base.estimator.grow_like(guided, like, settings, _share_of_trees(like, FOLD_SHARE))
+
+        return guidance.cross_fit_guidance(base.workspace, guide, with_linear=like.linear is not None)
+
+    return held_out

@@ -1,35 +1,24 @@
-"""Calibrated class probabilities, fitted on out-of-bag predictions.
-
-A cumulative-logit model of the scores knows the order of the classes, and the leaf shares know where that
-is too simple. The result is a product of powers of the two, and of the class shares.
-"""
+"""Fits the calibration to predictions of rows that the trees did not see."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, logit
+from scipy.optimize import Bounds, minimize
+from scipy.special import logit
+from sklearn.exceptions import ConvergenceWarning
 
-SLOPE_PENALTY = 0.5
+from gpuforest.common.errors import option, warn
+from gpuforest.model.calibration import TINY, Calibration, pool
+
+SLOPE_PENALTY = 0.25
 PRIOR_ROWS = 0.1  # spread over the classes, so that one with no OOB row keeps a finite threshold
-SMOOTHING = 0.1  # this much of the model is added to the leaf shares, so that no class is impossible
 NEUTRAL_POWERS = np.array([0.5, 0.5, 0.0])
 POWER_PENALTY = 2.0
-_TINY = 1e-9
+MOST_STEPS = 500
+TOLERANCE = 1e-4  # of the gradient of the loss for each row
 
-
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    slopes: np.ndarray  # (scores,)
-    thresholds: np.ndarray  # (classes - 1,)
-    powers: np.ndarray  # (3,)
-    class_shares: np.ndarray
-
-    def apply(self, scores: np.ndarray, leaf_shares: np.ndarray) -> np.ndarray:
-        """Probabilities from scores (rows, scores) and leaf shares (rows, classes)."""
-        terms = _log_terms(_ordinal_model(scores, self.slopes, self.thresholds), leaf_shares, self.class_shares)
-        return np.ascontiguousarray(_pool(terms, self.powers).T)
+Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
 def fit_calibration(
@@ -37,77 +26,86 @@ def fit_calibration(
 ) -> Calibration:
     # Scaled to the effective number of rows, so that the penalties hold back a fit to a few heavy ones.
     classes, weights = classes.astype(np.int64), weights * weights.sum() / (weights @ weights)
-    slopes, thresholds = _fit_ordinal_model(scores, classes, weights, class_shares)
-    terms = _log_terms(_ordinal_model(scores, slopes, thresholds), leaf_shares, class_shares)
-    return Calibration(slopes, thresholds, _fit_powers(terms, classes, weights), class_shares)
+    ordinal = Calibration(*fit_cumulative_logit(scores, classes, weights, class_shares), NEUTRAL_POWERS, class_shares)
+    loss = powers_loss(ordinal.log_terms(scores, leaf_shares), classes, weights)
+    return replace(ordinal, powers=_minimise(loss, NEUTRAL_POWERS, Bounds([0, 0, -2], [4, 4, 1]), weights.sum()))
 
 
-def _ordinal_model(scores: np.ndarray, slopes: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    """Probabilities (classes, rows)."""
-    cumulative = np.zeros((len(thresholds) + 2, len(scores)))
-    cumulative[1:-1], cumulative[-1] = expit(thresholds[:, None] - (scores * slopes).sum(axis=1)), 1.0
-    return cumulative[1:] - cumulative[:-1]
-
-
-def _log_terms(model: np.ndarray, leaf_shares: np.ndarray, class_shares: np.ndarray) -> list[np.ndarray]:
-    parts = model, np.ascontiguousarray(leaf_shares.T) + SMOOTHING * model, class_shares[:, None]
-    return [np.log(part + _TINY) for part in parts]
-
-
-def _pool(terms: list[np.ndarray], powers: np.ndarray) -> np.ndarray:
-    logits = powers[0] * terms[0] + powers[1] * terms[1] + powers[2] * terms[2]
-    odds = np.exp(logits - logits.max(axis=0))
-    return odds / sum(odds)  # class by class, as NumPy's own order of summing would depend on the shape
-
-
-def _fit_powers(terms: list[np.ndarray], classes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    truth = classes, np.arange(len(classes))
-    observed = np.array([np.broadcast_to(term, terms[0].shape)[truth] @ weights for term in terms])
+def powers_loss(terms: list[np.ndarray], classes: np.ndarray, weights: np.ndarray) -> Loss:
+    truth = classes * len(classes) + np.arange(len(classes))
+    observed = np.array([np.broadcast_to(term, terms[0].shape).take(truth) @ weights for term in terms])
 
     def loss(powers: np.ndarray) -> tuple[float, np.ndarray]:
-        pooled, shift = _pool(terms, powers), powers - NEUTRAL_POWERS
-        expected = np.array([(pooled * term).sum(axis=0) @ weights for term in terms])
-        value = POWER_PENALTY * shift @ shift - weights @ np.log(pooled[truth] + 1e-300)
+        pooled, shift = pool(terms, powers), powers - NEUTRAL_POWERS
+        expected = np.array([((pooled * term) @ weights).sum() for term in terms])
+        value = POWER_PENALTY * shift @ shift - weights @ np.log(pooled.take(truth) + 1e-300)
         return value, 2 * POWER_PENALTY * shift + expected - observed
 
-    return _minimise(loss, NEUTRAL_POWERS, [(0, 4), (0, 4), (-2, 1)], len(classes))
+    return loss
 
 
-def _fit_ordinal_model(
-    scores: np.ndarray, classes: np.ndarray, weights: np.ndarray, class_shares: np.ndarray
+def cumulative_logit_loss(scores: np.ndarray, classes: np.ndarray, weights: np.ndarray, penalty: float) -> Loss:
+    """Its parameters are the slopes, the first threshold, and the logs of the gaps between thresholds.
+
+    A class's chance is expit(upper) × expit(-lower) × (1 - exp(-gap)), which stays exact far into the tails.
+    """
+    n_scores, sizes = scores.shape[1], np.bincount(classes, weights)
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        slopes, gaps = parameters[:n_scores], np.exp(parameters[n_scores + 1 :])
+        ends = np.concatenate([[-np.inf], np.cumsum(np.append(parameters[n_scores], gaps)), [np.inf]])
+        latent = scores @ slopes
+        beyond = np.stack([latent - ends[1:][classes], ends[classes] - latent])  # its class's upper and lower end
+        small = np.exp(-np.abs(beyond))
+        value = ((np.maximum(beyond, 0) + np.log1p(small)) @ weights).sum() - sizes[1:-1] @ np.log(-np.expm1(-gaps))
+        above, below = np.where(beyond > 0, 1.0, small) / (1 + small) * weights
+        by_end = np.bincount(classes, below)[1:] - np.bincount(classes, above)[:-1]
+        by_gap = np.cumsum(by_end[::-1])[::-1] - np.append(0.0, sizes[1:-1] / np.expm1(gaps))
+        by_slope = (above - below) @ scores + penalty * slopes
+        return value + penalty / 2 * slopes @ slopes, np.append(by_slope, by_gap * np.append(1.0, gaps))
+
+    return loss
+
+
+def fit_cumulative_logit(
+    scores: np.ndarray,
+    classes: np.ndarray,
+    weights: np.ndarray,
+    class_shares: np.ndarray,
+    least_slope: float = 0.0,
+    penalty: float = SLOPE_PENALTY,
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Slopes and thresholds.
+
+    By default no slope is negative: the OOB mean of trees that barely split falls as the row's own class rises.
+    """
     n_scores, n_classes = scores.shape[1], len(class_shares)
     centre, spread = scores.mean(axis=0), scores.std(axis=0)
     spread[spread < 1e-6] = np.inf
     standard = np.vstack([(scores - centre) / spread, np.zeros((n_classes, n_scores))])
     classes = np.append(classes, np.arange(n_classes))
     weights = np.append(weights, np.full(n_classes, PRIOR_ROWS / n_classes))
-
-    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        slopes, gaps = parameters[:n_scores], np.exp(parameters[n_scores + 1 :])
-        ends = np.concatenate([[-np.inf], np.cumsum(np.append(parameters[n_scores], gaps)), [np.inf]])
-        latent = standard @ slopes
-        upper, lower = expit(ends[classes + 1] - latent), expit(ends[classes] - latent)
-        chance = np.maximum(upper - lower, 1e-14)
-        by_upper, by_lower = (weights / chance * side * (1 - side) for side in (upper, lower))
-        by_end = np.bincount(classes, by_lower)[1:] - np.bincount(classes, by_upper)[:-1]
-        by_gap = np.cumsum(by_end[::-1])[::-1] * np.append(1.0, gaps)
-        by_slope = (by_upper - by_lower) @ standard + SLOPE_PENALTY * slopes
-        return SLOPE_PENALTY / 2 * slopes @ slopes - weights @ np.log(chance), np.append(by_slope, by_gap)
-
-    ends = logit(np.clip(np.cumsum(class_shares)[:-1], _TINY, 1 - _TINY))
-    start = np.concatenate([np.full(n_scores, 0.5), ends[:1], np.log(np.diff(ends) + 1e-6)])
-    # Slopes may not be negative: the OOB mean of trees that barely split falls as the row's own class rises.
-    bounds = [(0, None)] * n_scores + [(None, None)] + [(-15, 5)] * (n_classes - 2)
-    best = _minimise(loss, start, bounds, len(classes))
+    ends = logit(np.clip(np.cumsum(class_shares)[:-1], TINY, 1 - TINY))
+    start = np.concatenate([np.full(n_scores, 1 / n_scores), ends[:1], np.log(np.diff(ends) + 1e-6)])
+    counts = n_scores, 1, n_classes - 2
+    bounds = Bounds(np.repeat([least_slope, -np.inf, -15], counts), np.repeat([np.inf, np.inf, 5], counts))
+    best = _minimise(cumulative_logit_loss(standard, classes, weights, penalty), start, bounds, weights.sum())
     slopes = best[:n_scores] / spread
     return slopes, np.cumsum(np.append(best[n_scores], np.exp(best[n_scores + 1 :]))) + slopes @ centre
 
 
-def _minimise(loss: Callable, start: np.ndarray, bounds: list, n_rows: int) -> np.ndarray:
+def _minimise(loss: Loss, start: np.ndarray, bounds: Bounds, n_rows: float) -> np.ndarray:
     def per_row(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = loss(parameters)
         return value / n_rows, gradient / n_rows
 
-    options = {"ftol": 1e-6, "gtol": 1e-4}
-    return minimize(per_row, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    options = {"ftol": 0.0, "gtol": TOLERANCE, "maxiter": MOST_STEPS}
+    found = minimize(per_row, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    if not np.abs(np.clip(found.x - found.jac, bounds.lb, bounds.ub) - found.x).max() <= 10 * TOLERANCE:
+        warn(
+            ConvergenceWarning(
+                "The calibration did not converge, so the probabilities may be poor. Merge very rare classes, "
+                f"or fit with {option('calibrate', False)}."
+            )
+        )
+    return found.x

@@ -1,128 +1,167 @@
-"""A ridge regression on the features' normal scores, as a second opinion for the calibration.
+"""Fits the linear score, a second opinion for the calibration.
 
-Trees are poor at adding up many small effects, which is what a linear score does best.
+Trees are poor at adding up many small effects, which is what a ridge regression does best. Each feature has a straight
+term. As far as the rows allow, it also has a curve, an effect for each well-filled level, and one for being missing.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from gpuforest.backends.device import Device
+from gpuforest.backends.applying import sum_tables
+from gpuforest.backends.device import as_matrix, map_arrays
 from gpuforest.common.arrays import to_host
-from gpuforest.inputs.encoder import as_matrix
-from gpuforest.inputs.examples import Dataset
-from gpuforest.inputs.features import BLOCK_CELLS
-from gpuforest_kernels.records import MISSING, N_CODES, Array, Codes
+from gpuforest.fitting.ridge import cross_fit
+from gpuforest.fitting.workspace import Workspace
+from gpuforest.inputs.encoder import Encoder
+from gpuforest.model.linear import LinearScore, places_of, table_starts
+from gpuforest.model.scale import latent_scale
 
 N_FOLDS = 10
-MOST_FEATURES = 50_000  # beyond this, the bin edges that the score needs would outweigh the forest
-MOST_ROWS = 20_000
-MOST_DIMENSIONS = 1000  # rows are sampled down to this if there are more features, as the cost is cubic
-PENALTIES = np.logspace(-3, 3, 13)
-# Integer scores and coefficients make the sum the same on every device and in every batch.
-_SCORE_ONE, _COEFFICIENT_ONE = 1 << 10, 1 << 30
+# Past these, rows and features are sampled, so one more of either changes little.
+MOST_ROWS, MOST_FEATURES = 20_000, 50_000
+MOST_PRODUCTS = 2e10  # rows × terms × the lesser of the two
+MOST_KNOTS, MOST_EXTRA_TERMS = 6, 400
+ROWS_PER_EXTRA_TERM = 30  # with fewer, the extra terms are penalised more than the straight ones
+ONE = 1 << 24
 
 
-@cache
-def _normal_scores() -> np.ndarray:
-    """The normal score of each code, flattened from (number of bins, code). Missing is the middle."""
-    n_bins, codes = np.ogrid[:N_CODES, :N_CODES]
-    quantiles = np.where((codes < n_bins) & (codes != MISSING), (codes + 0.5) / np.maximum(n_bins, 1), 0.5)
-    return np.rint(ndtri(quantiles) * _SCORE_ONE).astype(np.int16).ravel()
+class FittedScore(NamedTuple):
+    score: LinearScore
+    held_out: np.ndarray  # each training row's score from the folds that do not hold it
 
 
-def _map_blocks(
-    device: Device, work: Callable[[slice, Array], Array], matrix: Array, features: np.ndarray, n_bins: np.ndarray
-) -> np.ndarray:
-    """Apply `work` to the normal scores (rows, features) of runs of rows, and join the results on the host."""
-    table, offsets, columns = map(device.put, (_normal_scores(), n_bins * N_CODES, features))
-    size = max(1, BLOCK_CELLS // len(features))
-    blocks = [slice(first, first + size) for first in range(0, len(matrix), size)]
-    return np.concatenate(
-        device.map(lambda rows: to_host(work(rows, table[matrix[rows][:, columns] + offsets])), blocks)
-    )
+class _Terms(NamedTuple):
+    """Functions of the codes. Each is centred, and laid out as a table of `LinearScore` is."""
+
+    straight: np.ndarray  # all the features' tables
+    extra: dict[int, np.ndarray]  # (places, terms) for some of the tables
 
 
-@dataclass(frozen=True, eq=False)
-class LinearScore:
-    features: np.ndarray  # int64
-    n_bins: np.ndarray  # int64, of those features
-    coefficients: np.ndarray  # int64
-
-    def apply(self, codes: Codes, device: Device) -> np.ndarray:
-        coefficients = device.put(self.coefficients)
-        return self._weighted_sums(codes, device, lambda rows: coefficients)
-
-    def _weighted_sums(self, codes: Codes, device: Device, coefficients_of: Callable[[slice], Array]) -> np.ndarray:
-        def weigh(rows: slice, block: Array) -> Array:
-            return (block * coefficients_of(rows)).sum(axis=1)
-
-        return _map_blocks(device, weigh, as_matrix(codes), self.features, self.n_bins) / (
-            _SCORE_ONE * _COEFFICIENT_ONE
+def fit_linear_score(workspace: Workspace) -> FittedScore | None:
+    """None if no feature varies, or the rows cannot be held out."""
+    data, device, rng = workspace.data, workspace.engine.device, workspace.plan.seeds.rng("linear")
+    rows, chances, n_bins = data.rows, workspace.plan.feature_weights, data.encoder.n_bins
+    features = np.flatnonzero((chances > 0) & (n_bins + data.has_missing > 1))
+    if len(features) > MOST_FEATURES:
+        features = np.sort(
+            features[np.argsort(rng.exponential(size=len(features)) / chances[features])[:MOST_FEATURES]]
         )
-
-
-def fit_linear_score(
-    data: Dataset, device: Device, targets: np.ndarray, feature_weights: np.ndarray, rng: np.random.Generator
-) -> tuple[LinearScore, np.ndarray] | None:
-    """The score, and each training row's score from the folds that do not hold it. None if out of reach."""
-    n_bins = np.diff(data.encoder.edge_starts) + 1
-    features = np.flatnonzero((feature_weights > 0) & (n_bins > 1))
-    if not 0 < len(features) <= MOST_FEATURES:
+    n_terms, folds = len(features) + MOST_EXTRA_TERMS, rows.folds(N_FOLDS, rng)
+    n_fitted = int(min(len(rows), MOST_ROWS, max(MOST_PRODUCTS / n_terms**2, np.sqrt(MOST_PRODUCTS / n_terms))))
+    fitted = np.sort(rng.choice(len(rows), n_fitted, replace=False))
+    fitted = fitted[np.argsort(folds[fitted], kind="stable")]
+    present, own_folds = np.unique(folds[fitted], return_inverse=True)
+    if len(present) < 2 or not len(features):
         return None
-    n_rows, folds = len(data.rows), data.rows.folds(N_FOLDS, rng)
-    n_fitted = min(n_rows, MOST_ROWS if len(features) <= MOST_DIMENSIONS else MOST_DIMENSIONS)
-    fitted = np.sort(rng.choice(n_rows, n_fitted, replace=False))
-    if np.ptp(folds[fitted]) == 0:
-        return None
-    scores = _map_blocks(device, lambda _, block: block, as_matrix(data.codes)[fitted], features, n_bins[features])
-    # One layout from every device, because the rounding of the sums below depends on it.
-    design = np.divide(scores, _SCORE_ONE, order="C")
-    weights = data.rows.weights[fitted] / data.rows.weights[fitted].sum()
-    centre = weights @ design
-    design -= centre
+    places = places_of(np.ascontiguousarray(to_host(as_matrix(data.codes)[fitted].T[features])))
+    starts = table_starts(n_bins[features])
     # A heavier feature is penalised less.
-    stretch = np.sqrt(feature_weights[features] / feature_weights[features].mean()) / (design.std(axis=0) + 1e-3)
-    design *= stretch
-    design *= np.sqrt(weights)[:, None]
-    response = (targets[fitted] - weights @ targets[fitted]) * np.sqrt(weights)
-    by_fold = _cross_fit(design, response, np.sqrt(weights), folds[fitted]) * stretch
-    score = LinearScore(features, n_bins[features], np.rint(by_fold.mean(axis=0) * _COEFFICIENT_ONE).astype(np.int64))
-    coefficients, row_folds = device.put(np.rint(by_fold * _COEFFICIENT_ONE).astype(np.int64)), device.put(folds)
-    held_out = score._weighted_sums(data.codes, device, lambda rows: coefficients[row_folds[rows]])
-    return score, held_out - ((by_fold - by_fold.mean(axis=0)) @ centre)[folds]
+    terms = _make_terms(data.encoder, features, starts, places, np.sqrt(chances[features] / chances[features].mean()))
+    design, targets = _design(terms, starts, places), latent_scale(rows.class_shares())[0][rows.classes[fitted]]
+    by_fold = cross_fit(design, targets, rows.weights[fitted], own_folds)
+
+    def score_of(coefficients: np.ndarray) -> LinearScore:
+        return LinearScore(features, starts, np.rint(_tables(terms, starts, coefficients) * ONE).astype(np.int64), ONE)
+
+    held_out, is_other = np.empty(len(rows)), np.ones(len(rows), bool)
+    held_out[fitted] = (design @ by_fold.T.astype(design.dtype))[np.arange(n_fitted), own_folds]
+    is_other[fitted] = False
+    for fold in range(N_FOLDS * (n_fitted < len(rows))):
+        if len(others := np.flatnonzero(is_other & (folds == fold))):
+            own = by_fold[np.searchsorted(present, fold)] if fold in present else by_fold.mean(axis=0)
+            held_out[others] = (
+                sum_tables(device, data.codes_of(others), map_arrays(device.put, score_of(own).tables)) / ONE
+            )
+    return FittedScore(score_of(by_fold.mean(axis=0)), held_out)
 
 
-def _cross_fit(design: np.ndarray, response: np.ndarray, ones: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """Coefficients (folds, features), each without one fold, at the penalty that predicts the folds best.
+def _make_terms(
+    encoder: Encoder, features: np.ndarray, starts: np.ndarray, places: np.ndarray, stretch: np.ndarray
+) -> _Terms:
+    n_features, n_rows = places.shape
+    firsts, sizes = starts[:-1], np.diff(starts)
+    counts = np.concatenate([np.bincount(own, minlength=size) for own, size in zip(places, sizes, strict=True)])
+    filled = counts.astype(np.float64)
+    filled[firsts] = 0
 
-    `ones` is the intercept's column. Each fit needs its own intercept: centring on all rows makes the rest sum
-    to minus the fold, from which a wide regression would recover the fold's outcomes.
-    """
-    is_wide = design.shape[1] > design.shape[0]
-    gram = design @ design.T if is_wide else design.T @ design
-    paths, errors = np.zeros((N_FOLDS, len(gram), len(PENALTIES))), np.zeros(len(PENALTIES))
-    for fold, path in enumerate(paths):
-        held = folds == fold
-        unit = np.where(held, 0, ones) / np.linalg.norm(ones[~held])
-        centred = np.where(held, 0, response) - unit * (unit @ response)
-        if is_wide:
-            kept = gram - np.outer(unit, unit @ gram)
-            kept -= np.outer(kept @ unit, unit)
-            path[~held] = _ridge_path(kept[np.ix_(~held, ~held)], centred[~held])
-        else:
-            own, mean = design[held], unit @ design
-            path[:] = _ridge_path(gram - own.T @ own - np.outer(mean, mean), centred @ design)
-        residuals = response[:, None] - (gram if is_wide else design) @ path
-        intercepts = unit @ residuals / (unit @ ones)
-        errors += ((residuals[held] - np.outer(ones[held], intercepts)) ** 2).sum(axis=0)
-    best = paths[:, :, errors.argmin()]
-    return best @ design if is_wide else best
+    def sums(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, firsts)
+
+    n_filled = np.maximum(sums(filled), 1)
+    shares, quantiles = filled / n_filled.repeat(sizes), np.cumsum(filled)
+    quantiles = (quantiles - quantiles[firsts].repeat(sizes) - filled / 2) / n_filled.repeat(sizes)
+
+    def standard(values: np.ndarray) -> np.ndarray:
+        values = values - sums(values * shares).repeat(sizes)
+        return values / (np.sqrt(sums(values * values * shares)) + 1e-9).repeat(sizes)
+
+    # Halfway between a value, which suits linear effects, and its normal score, which is safe if it is skewed.
+    normal = standard(ndtri(quantiles.clip(1e-4, 1 - 1e-4)))
+    is_text = np.isin(features, list(encoder.rankings))
+    values = standard(_trimmed_values(encoder, features, starts, quantiles))
+    straight = standard(normal + values * ~is_text.repeat(sizes)) * stretch.repeat(sizes)
+    straight[firsts] = 0
+
+    n_knots, extra = min(MOST_KNOTS, min(MOST_EXTRA_TERMS, n_rows // 2) // n_features), {}
+    for table in range(n_features * (n_knots > 0)):
+        own = slice(starts[table], starts[table + 1])
+        if (found := _extra_terms(counts[own], quantiles[own], is_text[table], n_knots)).size:
+            extra[table] = found * stretch[table]
+    n_extra = sum(found.shape[1] for found in extra.values())
+    scale = 1.5 * np.sqrt(n_rows / (n_rows + ROWS_PER_EXTRA_TERM * n_extra))
+    return _Terms(straight, {table: found * scale for table, found in extra.items()})
 
 
-def _ridge_path(gram: np.ndarray, moments: np.ndarray) -> np.ndarray:
-    values, vectors = np.linalg.eigh(gram)
-    return vectors @ ((moments @ vectors)[:, None] / (values[:, None] + PENALTIES))
+def _trimmed_values(encoder: Encoder, features: np.ndarray, starts: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """A value for each code, from the edges around it, scaled to [0, 1]. The outer 1% are clipped."""
+    firsts, sizes = starts[:-1], np.diff(starts)
+    lowest = np.add.reduceat(quantiles < 0.01, firsts, dtype=np.int64) - 1
+    highest = np.add.reduceat(quantiles <= 0.99, firsts, dtype=np.int64) - 2
+    codes = np.arange(starts[-1]) - (firsts + 1).repeat(sizes)
+    codes = np.minimum(np.maximum(codes, lowest.repeat(sizes)), highest.repeat(sizes))
+    # The first and last bins are taken to be as wide as their neighbours.
+    below = np.maximum(np.minimum(codes - 1, (sizes - 4).repeat(sizes)), 0)
+    places = encoder.edge_starts[features].repeat(sizes) + below
+    low, high = (encoder.edge_values.take(places + step, mode="clip").clip(-1e300, 1e300) for step in (0, 1))
+    values = np.where((sizes > 3).repeat(sizes), low + (high - low) * (codes - below - 0.5), codes)
+    values -= values[firsts].repeat(sizes)
+    return values / np.maximum(np.maximum.reduceat(np.abs(values), firsts), 1e-300).repeat(sizes)
+
+
+def _extra_terms(counts: np.ndarray, quantiles: np.ndarray, is_text: bool, n_knots: int) -> np.ndarray:
+    """One feature's (places, terms). The first place is that of a missing cell."""
+    n_bins, n_rows, places = len(counts) - 1, counts.sum(), np.arange(len(counts))[:, None]
+    terms = np.empty((len(counts), 0))
+    if min(n_bins, n_knots) > 2 and is_text:
+        commonest = 1 + np.argsort(-counts[1:], kind="stable")[: 4 * n_knots]
+        terms = (places == commonest[counts[commonest] >= np.sqrt(n_rows) / 2]).astype(np.float64)
+    elif min(n_bins, n_knots) > 2:
+        along = places - 1 if n_bins <= n_knots else quantiles[:, None] * (n_knots - 1)
+        terms = np.maximum(0, 1 - np.abs(along - np.arange(min(n_bins, n_knots))))
+    terms = terms - counts[1:] @ terms[1:] / max(n_rows - counts[0], 1)
+    terms[0] = 0
+    return np.hstack([terms, (places == 0) - counts[0] / n_rows]) if counts[0] else terms
+
+
+def _design(terms: _Terms, starts: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """(rows, terms) in float32, the straight ones first."""
+    n_features, n_rows = places.shape
+    design = np.empty((n_rows, n_features + sum(own.shape[1] for own in terms.extra.values())), np.float32)
+    straight, size, column = terms.straight.astype(np.float32), max(1, (1 << 18) // n_features), n_features
+    for first in range(0, n_rows, size):
+        design[first : first + size, :n_features] = straight[places[:, first : first + size].T + starts[:-1]]
+    for table, own in terms.extra.items():
+        design[:, column : column + own.shape[1]] = own.astype(np.float32).take(places[table], axis=0)
+        column += own.shape[1]
+    return design
+
+
+def _tables(terms: _Terms, starts: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    column = len(starts) - 1
+    values = terms.straight * coefficients[:column].repeat(np.diff(starts))
+    for table, own in terms.extra.items():
+        values[starts[table] : starts[table + 1]] += own @ coefficients[column : column + own.shape[1]]
+        column += own.shape[1]
+    return values

@@ -1,8 +1,8 @@
 """Turns an estimator's tree parameters into what the kernels take."""
 
+import dataclasses
 import math
 import numbers
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,11 +11,11 @@ import pandas as pd
 
 from gpuforest.backends.device import Recipe
 from gpuforest.common.arrays import to_host
+from gpuforest.common.errors import InputError, option
 from gpuforest.common.seeds import Seeds
 from gpuforest.fitting.candidates import draw_candidates
-from gpuforest.inputs import listed
-from gpuforest.inputs.examples import Rows, read_weights
 from gpuforest.inputs.features import Schema
+from gpuforest.inputs.rows import Rows, read_weights
 from gpuforest_kernels.records import COUNT_MASK, FACTOR_ONE, Bagging, Growth
 
 SHARE_WITHOUT_REPLACEMENT = 0.632
@@ -31,8 +31,8 @@ class Setting(NamedTuple):
     min_node_size: int
 
 
-@dataclass(frozen=True, eq=False)
-class Recipes:
+@dataclasses.dataclass(frozen=True, eq=False)
+class TreePlan:
     """Everything about the trees but their `Setting`."""
 
     seeds: Seeds
@@ -43,9 +43,15 @@ class Recipes:
     max_depth: int | None
 
     @cached_property
-    def _latest_candidates(self) -> dict[tuple[str, int], np.ndarray]:
-        """Tuning asks for the same lists with each node size."""
+    def _candidates(self) -> dict[int, np.ndarray]:
+        """By their number. All steps share them, as they take a while to draw."""
         return {}
+
+    def reseeded(self, seeds: Seeds) -> "TreePlan":
+        """With other bags and keys. It shares the lists of candidates, from which the keys pick."""
+        plan = dataclasses.replace(self, seeds=seeds)
+        vars(plan)["_candidates"] = self._candidates
+        return plan
 
     @property
     def n_usable(self) -> int:
@@ -71,37 +77,37 @@ class Recipes:
         else:
             n_draws = n_units if self.replace else round(SHARE_WITHOUT_REPLACEMENT * n_units)
         if not self.replace and n_draws >= n_units:
-            raise ValueError(
-                f"With replace=False, max_samples={self.max_samples!r} draws all {n_units:,} rows (or groups) and "
-                "leaves none out of bag. Lower max_samples."
+            raise InputError(
+                f"With {option('replace', False)}, {option('max_samples', self.max_samples)} draws all {n_units:,} "
+                "rows (or groups) and leaves none out of bag. Lower it."
             )
         return n_draws
 
     def bagging(self, step: str, rows: Rows) -> Bagging:
-        n_units = int(rows.units.max()) + 1
+        n_units = rows.n_units
         n_draws = self.n_draws(n_units)
         if self.max_samples == "auto" and len(rows) > AUTO_MOST_DRAWS:
             n_draws = max(1, n_draws * AUTO_MOST_DRAWS // len(rows))
         cumulative, factors, max_count = np.ones(1, np.int64), np.full(1, FACTOR_ONE), n_draws
-        if np.ptp(rows.weights):
+        if rows.is_weighted:
             cumulative, factors, drawn_share = _weigh_draws(rows, n_units)
             n_draws = max(1, round(n_draws * drawn_share))
         most_per_draw = np.broadcast_to(-(-factors // FACTOR_ONE), len(rows))
-        if n_draws * np.bincount(rows.units, most_per_draw).max() > COUNT_MASK:
+        per_unit = most_per_draw if n_units == len(rows) else np.bincount(rows.units, most_per_draw)
+        if n_draws * per_unit.max() > COUNT_MASK:
             max_count = COUNT_MASK // int(most_per_draw.sum())
         return Bagging(self.seeds.key(step), n_units, n_draws, self.replace, max_count, rows.units, cumulative, factors)
 
-    def growth(self, step: str, setting: Setting, trees_per_set: int) -> Growth:
-        if (key := (step, setting.max_features)) not in self._latest_candidates:
-            rng = self.seeds.rng(f"{step} candidates")
-            self._latest_candidates.clear()
-            self._latest_candidates[key] = draw_candidates(rng, self.feature_weights, setting.max_features, self.forced)
-        candidates = self._latest_candidates[key]
+    def growth(self, setting: Setting, trees_per_set: int) -> Growth:
+        if (count := setting.max_features) not in self._candidates:
+            rng = self.seeds.rng("candidates")
+            self._candidates[count] = draw_candidates(rng, self.feature_weights, count, self.forced)
+        candidates = self._candidates[count]
         depth = min(int(self.max_depth or _NO_LIMIT), _NO_LIMIT)
         return Growth(candidates, min(int(setting.min_node_size), _NO_LIMIT), depth, int(trees_per_set))
 
-    def make(self, step: str, rows: Rows, setting: Setting, trees_per_set: int) -> Recipe:
-        return Recipe(self.bagging(step, rows), self.growth(step, setting, trees_per_set))
+    def recipe(self, step: str, rows: Rows, setting: Setting, trees_per_set: int) -> Recipe:
+        return Recipe(self.bagging(step, rows), self.growth(setting, trees_per_set))
 
 
 def _weigh_draws(rows: Rows, n_units: int) -> tuple[np.ndarray, np.ndarray, float]:
@@ -120,28 +126,11 @@ def _weigh_draws(rows: Rows, n_units: int) -> tuple[np.ndarray, np.ndarray, floa
     return np.cumsum(chances), factors if np.ptp(factors) else factors[:1], chances.sum() / unit_weights.sum()
 
 
-def _places(features: list[Any], schema: Schema, name: str) -> np.ndarray:
-    """Column numbers for a list of column names or numbers."""
-    by_name = {column: place for place, column in enumerate(schema.names or ())}
-
-    def place(feature: Any) -> int:
-        is_number = isinstance(feature, numbers.Integral) and not isinstance(feature, bool)
-        return by_name.get(str(feature), feature if is_number and feature < schema.n_features else -1)
-
-    places = np.array([place(feature) for feature in features], np.int64)
-    if unknown := [feature for feature, place in zip(features, places, strict=True) if place < 0]:
-        raise ValueError(
-            f"{name} names {listed(unknown)}, which X lacks. Use its column names, "
-            f"or numbers from 0 to {schema.n_features - 1}."
-        )
-    return places
-
-
 def read_forced(always_split: Any, schema: Schema) -> np.ndarray:
     features = (
         [] if always_split is None else [always_split] if np.isscalar(always_split) else list(to_host(always_split))
     )
-    return np.unique(_places(features, schema, "always_split"))
+    return np.unique(schema.places_of(features, option("always_split")))
 
 
 def read_feature_weights(weights: Any, schema: Schema) -> np.ndarray:
@@ -151,5 +140,5 @@ def read_feature_weights(weights: Any, schema: Schema) -> np.ndarray:
     weights = to_host(weights)
     if isinstance(weights, dict | pd.Series):
         named, weights = dict(weights), np.ones(schema.n_features, object)
-        weights[_places(list(named), schema, "feature_weights")] = list(named.values())
+        weights[schema.places_of(list(named), option("feature_weights"))] = list(named.values())
     return read_weights(weights, "feature_weights", schema.n_features, "feature")

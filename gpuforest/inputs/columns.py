@@ -4,17 +4,15 @@ A column is first reduced to its distinct values. Only those are examined, on th
 """
 
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from gpuforest.common.arrays import library_of, namespace, to_host
-from gpuforest.inputs import listed
+from gpuforest.common.errors import DataWarning, InputError, InputTypeError, listed, warn
+from gpuforest.inputs.kinds import DATE, NUMBER, TEXT, Kind, guess_kind
+from gpuforest.inputs.spelling import as_text, case_twins, essence, merge_spellings
 from gpuforest_kernels.records import Array
-
-NUMBER, DATE, TEXT = "number", "date", "text"
-_GAP_MARKS = ("", "?", ".", "-", "NA", "N/A", "NAN", "NULL")
 
 
 class Levels(NamedTuple):
@@ -23,7 +21,7 @@ class Levels(NamedTuple):
 
 
 class Column(NamedTuple):
-    kind: str
+    kind: Kind
     values: Array  # float64, NaN where missing. Dates are seconds; text is a number into `levels`
     levels: Levels | None = None
 
@@ -32,21 +30,21 @@ def is_numeric(dtype: Any) -> bool:
     return getattr(dtype, "kind", "O") in "biuf"
 
 
-def read_column(series: Any, expected: str | None) -> Column:
+def read_column(series: Any, expected: Kind | None) -> Column:
     """Read a column as the kind that it had in training, or find its kind."""
     is_categorical = series.dtype.name == "category"
     ordered = is_categorical and bool(series.dtype.ordered)
     codes, distinct = _factorize(series, ordered)
-    kind = expected or (TEXT if is_categorical else _find_kind(distinct, series.name))
+    kind = expected or (TEXT if is_categorical else _find_kind(distinct, series))
     levels = None
     if kind == TEXT:
-        texts = [level_name(value) for value in distinct]
-        # Sorted, so that the result depends neither on the row order nor on the frame library.
-        levels = Levels(texts if ordered else sorted(set(texts)), ordered)
-        places = {name: place for place, name in enumerate(levels.names)}
-        values = np.array([places[text] for text in texts], np.float64)
+        texts = [as_text(value) for value in distinct.tolist()]
+        names, values = (texts, np.arange(len(texts))) if expected else _learn_levels(texts, ordered, series.name)
+        levels = Levels(names, ordered)
     else:
-        values = _seconds(distinct, series.name) if kind == DATE else _numbers(distinct, series.name)
+        values = _seconds(distinct) if kind == DATE else _numbers(distinct)
+        if faulty := [value for value in distinct[np.isnan(values)] if essence(str(value)).lower() not in ("", "nan")]:
+            raise _unreadable(series.name, kind, faulty, is_fitted=expected is not None)
     return Column(kind, namespace(codes).asarray(np.append(values, np.nan))[codes], levels)
 
 
@@ -61,23 +59,59 @@ def _factorize(series: Any, ordered: bool) -> tuple[Array, pd.Index]:
     try:
         codes, distinct = pd.factorize(series)
     except TypeError as error:
-        raise TypeError(
+        raise InputTypeError(
             f"Each argument must be a string, a number or a date, but column {series.name!r} holds an {error}."
         ) from None
     return codes, pd.Index(distinct.tolist() if series.dtype.name in ("category", "object") else distinct)
 
 
-def level_name(value: Any) -> str:
-    """Levels must still match after a gap has turned integers into floats, or accents were composed another way."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else normalize("NFC", str(value))
+def _learn_levels(texts: list[str], ordered: bool, name: Any) -> tuple[list[str], np.ndarray]:
+    """The levels, and each text's number among them. A blank is missing."""
+    # Sorted, so that the result depends neither on the row order nor on the frame library.
+    order = [place for place, text in enumerate(texts) if essence(text)]
+    order = order if ordered else sorted(order, key=lambda place: (essence(texts[place]), len(texts[place])))
+    values = np.full(len(texts), np.nan)
+    names, values[order] = merge_spellings([texts[place].strip() for place in order])
+    if twins := case_twins(names):
+        warn(
+            DataWarning(
+                f"Column {name!r} has levels that differ only in case, and are kept apart: {listed(twins)}. "
+                "If they mean the same, spell them alike."
+            )
+        )
+    return names, values
 
 
-def _is_dates(distinct: pd.Index) -> bool:
-    return distinct.dtype.kind == "M" or distinct.inferred_type in ("date", "datetime", "datetime64", "period")
+def _find_kind(distinct: pd.Index, series: Any) -> Kind:
+    if distinct.dtype.kind == "c":
+        raise InputError(f"Complex data not supported, as in column {series.name!r}. Split it into two real columns.")
+    if distinct.dtype.kind == "M" or distinct.inferred_type in ("date", "datetime", "datetime64", "period"):
+        return DATE
+    if distinct.dtype.kind in "mbiuf" or distinct.inferred_type in ("boolean", "mixed-integer-float", "empty"):
+        return NUMBER
+    texts = [str(int(value)) if isinstance(value, bool) else str(value) for value in distinct.tolist()]
+    return guess_kind(texts, series.shape[0])
 
 
-def _parsed(distinct: pd.Index) -> np.ndarray:
-    """The values as numbers, with NaN for those that are none."""
+def _unreadable(name: Any, kind: Kind, values: list[Any], is_fitted: bool) -> InputError:
+    convert = "pandas.to_datetime" if kind == DATE else "pandas.to_numeric"
+    if is_fitted:
+        return InputError(
+            f"Column {name!r} held {kind}s in training, but now has {listed(values)}. Convert it with {convert}."
+        )
+    problem = (
+        f"dates such as {listed(values, 3)}, not as YYYY-MM-DD"
+        if kind == DATE
+        else f"numbers, but also {listed(values)}"
+    )
+    return InputError(
+        f"Column {name!r} holds {problem}. Convert it with {convert}, where errors='coerce' makes the rest missing. "
+        "If it holds categories, use astype('category')."
+    )
+
+
+def _numbers(distinct: pd.Index) -> np.ndarray:
+    """With NaN for the values that are none."""
 
     def parse(value: Any) -> float:
         try:
@@ -85,44 +119,17 @@ def _parsed(distinct: pd.Index) -> np.ndarray:
         except (TypeError, ValueError):
             return np.nan
 
+    if distinct.dtype.kind == "m":
+        return pd.TimedeltaIndex(distinct).total_seconds().to_numpy()
     return np.array([parse(value) for value in distinct], np.float64)
 
 
-def _find_kind(distinct: pd.Index, name: Any) -> str:
-    if distinct.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported, as in column {name!r}. Split it into two real columns.")
-    if _is_dates(distinct):
-        return DATE
-    if distinct.dtype.kind == "m":
-        return NUMBER
-    words = distinct[np.isnan(_parsed(distinct))]
-    if len(words) == 0:
-        return NUMBER
-    are_gaps = len(words) < len(distinct) - 1 and all(str(word).strip().upper() in _GAP_MARKS for word in words)
-    if are_gaps or (len(distinct) >= 10 and len(words) <= len(distinct) / 5):
-        raise ValueError(
-            f"Column {name!r} holds numbers, but also {listed(words)}. If those mean missing, convert it with "
-            "pandas.to_numeric(column, errors='coerce'). If it holds categories, use astype('category')."
-        )
-    return TEXT
-
-
-def _numbers(distinct: pd.Index, name: Any) -> np.ndarray:
-    if distinct.dtype.kind == "m":
-        return pd.TimedeltaIndex(distinct).total_seconds().to_numpy()
-    values = _parsed(distinct)
-    if len(words := distinct[np.isnan(values)]):
-        raise ValueError(f"Column {name!r} held numbers in training, but now has {listed(words)}. Convert it.")
-    return values
-
-
-def _seconds(distinct: pd.Index, name: Any) -> np.ndarray:
+def _seconds(distinct: pd.Index) -> np.ndarray:
+    if is_numeric(distinct.dtype):  # a number is no date
+        return np.full(len(distinct), np.nan)
     if isinstance(distinct, pd.PeriodIndex):
         distinct = distinct.to_timestamp()
-    readable = pd.Index([""] * len(distinct), str) if is_numeric(distinct.dtype) else distinct  # a number is no date
-    dates = pd.to_datetime(readable, utc=True, format="ISO8601", errors="coerce")
-    if len(others := distinct[dates.isna()]):
-        raise ValueError(
-            f"Column {name!r} held dates in training, but now has {listed(others)}. Convert it with pandas.to_datetime."
-        )
-    return pd.DatetimeIndex(dates).as_unit("us").asi8 / 1e6
+    elif distinct.inferred_type == "string":
+        distinct = distinct.str.strip()
+    dates = pd.DatetimeIndex(pd.to_datetime(distinct, utc=True, format="ISO8601", errors="coerce"))
+    return np.where(dates.isna(), np.nan, dates.as_unit("us").asi8 / 1e6)

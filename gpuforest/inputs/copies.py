@@ -1,7 +1,8 @@
 """Finds rows that are copies of others.
 
-A copy in the bag gives its OOB twin away, which misleads every step that trusts OOB predictions. But
-a table of a few discrete columns repeats rows too, and there new data will repeat them as well.
+A copy in the bag gives its OOB twin away, which misleads every step that trusts OOB predictions. But discrete tables,
+floors and blank rows repeat by nature, and new data will repeat them too. So a class has copies if its typical distinct
+row is repeated far more often than the columns, taken one by one, would explain.
 """
 
 from typing import NamedTuple
@@ -11,13 +12,13 @@ import pandas as pd
 
 from gpuforest.common.arrays import namespace, to_host
 from gpuforest.inputs.features import Features
+from gpuforest_kernels.records import Array
 
-# Repeats are copies if they are this much commoner than independent columns would make them,
-FAR_BEYOND_CHANCE = 1e4
-# or this much, and their classes agree this well (a kappa).
-BEYOND_CHANCE, AGREEMENT = 10.0, 0.8
+# A row's surprise is the log of its repeats over those expected.
+TYPICAL_SURPRISE = 1.5
+DISAGREEMENT = 9.0  # is taken off if the repeats differ in class, as mere copies would not
+N_EXCUSED = 2  # such as a floor and a ceiling
 VECTORS_PER_CLASS = 2.5  # with fewer distinct rows, a table is a list of cases, all of which will come again
-STACKED_SHARE = 0.9
 _MIX = 0x2545F4914F6CDD1D
 
 
@@ -27,68 +28,56 @@ class Copies(NamedTuple):
 
 
 def find_copies(features: Features, classes: np.ndarray) -> Copies | None:
-    vectors = _number_vectors(features)
+    vectors, n_rows = _number_vectors(features), len(classes)
     if vectors is None or vectors.max() + 1 < VECTORS_PER_CLASS * (int(classes.max()) + 1):
         return None
-    _, firsts, kinds, counts = np.unique(
-        vectors * 256 + classes, return_index=True, return_inverse=True, return_counts=True
-    )
-    repeated = _equal_pairs(np.bincount(vectors))
-    agreeing, by_chance = _equal_pairs(counts) / repeated, _equal_pairs(np.bincount(classes))
-    margin = BEYOND_CHANCE if agreeing - by_chance >= AGREEMENT * (1 - by_chance) else FAR_BEYOND_CHANCE
-    if repeated > margin * _chance_of_equal_rows(features, vectors):
-        return Copies(firsts[kinds], vectors)
-    return _unstack(kinds, counts)
-
-
-def _equal_pairs(counts: np.ndarray) -> float:
-    """The share of pairs that fall into the same one of some cells."""
-    return float((counts * (counts - 1.0)).sum() / counts.sum() / (counts.sum() - 1))
-
-
-def _unstack(kinds: np.ndarray, counts: np.ndarray) -> Copies | None:
-    """Undo the stacking of a discrete table on itself, which makes nearly all counts multiples of one number."""
-    n_rows, repeats = len(kinds), int(np.quantile(counts, 1 - STACKED_SHARE, method="higher"))
-    if np.mean(counts % repeats == 0) < STACKED_SHARE:
-        repeats = np.gcd.reduce(counts)
-    if repeats == 1 or len(counts) < 2 * np.sqrt(n_rows):
+    kinds = pd.factorize(vectors * 256 + classes)[0]
+    by_kind, counts = np.argsort(kinds, kind="stable"), np.bincount(kinds)
+    starts = np.cumsum(counts) - counts
+    firsts = by_kind[starts]
+    totals = np.bincount(vectors)[vectors[firsts]]
+    surprise = np.log(np.maximum(totals - 1, 1) / n_rows) - _log_chances(features)[firsts]
+    surprise = np.maximum(surprise - DISAGREEMENT * (totals > counts), 0) * (totals > 1)
+    most_merged, has_copies = np.ones(len(counts), np.int64), np.zeros(len(counts), bool)
+    for own in (classes[firsts] == number for number in range(int(classes.max()) + 1)):
+        n_typical = own.sum() - min(N_EXCUSED, 1 + own.sum() // 8)
+        if n_typical and np.sort(surprise[own])[:n_typical].mean() > TYPICAL_SURPRISE:
+            has_copies[own] = surprise[own] > 0
+            most_merged[own] = np.where(has_copies[own], np.sort((counts * has_copies)[own])[n_typical - 1], 1)
+    if not has_copies.any():
         return None
-    by_kind, originals = np.argsort(kinds, kind="stable"), np.empty(n_rows, np.int64)
-    places = np.arange(n_rows) - np.repeat(np.cumsum(counts) - counts, counts)
-    n_kept = np.repeat(np.maximum(1, counts // repeats), counts)
-    originals[by_kind] = by_kind[np.arange(n_rows) - places + places % n_kept]
-    return Copies(originals, originals)
+    # A row that repeats by nature, in a table that also has copies, is thinned only as far as the others are.
+    n_kept = np.where(counts <= 2 * most_merged, np.where(has_copies, 1, counts), counts // np.maximum(most_merged, 1))
+    turns = np.empty(n_rows, np.int64)
+    turns[by_kind] = (np.arange(n_rows) - np.repeat(starts, counts)) % np.repeat(n_kept, counts)
+    originals = by_kind[starts[kinds] + turns]
+    return Copies(originals, np.where(has_copies[kinds], vectors * n_rows + turns, -1 - originals))
 
 
-def _bits(features: Features, span: range) -> np.ndarray:
+def _bits(block: Array) -> Array:
     """Equal values, and all missing ones, have equal bits."""
-    block = features.block(span)
     return namespace(block).where(block != block, np.nan, block + 0.0).view(np.int64)
 
 
 def _number_vectors(features: Features) -> np.ndarray | None:
     """Equal numbers for rows with equal features, by a 64-bit hash; None as soon as all differ."""
     digests = np.zeros(len(features), np.int64)
-    for span in features.spans():
-        bits = _bits(features, span)
-        xp = namespace(bits)
-        bits = (bits ^ (bits >> 32)) * _MIX + xp.arange(span.start, span.stop)[:, None]
+    for span in (range(1), *(span[span.start == 0 :] for span in features.spans() if span.stop > 1)):
+        bits = _bits(features.block(span))
+        bits = (bits ^ (bits >> 32)) * _MIX + namespace(bits).arange(span.start, span.stop)[:, None]
         bits = (bits ^ (bits >> 29)) * _MIX
         digests += to_host((bits ^ (bits >> 32)).sum(axis=0))
-        numbers, distinct = pd.factorize(digests)
-        if len(distinct) == len(digests):
+        if np.diff(np.sort(digests)).all():
             return None
-    return numbers
+    return pd.factorize(digests)[0]
 
 
-def _chance_of_equal_rows(features: Features, vectors: np.ndarray) -> float:
-    """How often two rows would be equal if the columns were independent.
-
-    The most distinctive column is left out, as one column alone, such as a category, may well repeat.
-    """
-    first, second = np.random.default_rng(0).integers(len(vectors), size=(2, min(20 * len(vectors), 20_000)))
-    differ = vectors[first] != vectors[second]
-    first, second = first[differ], second[differ]
-    blocks = (_bits(features, span) for span in features.spans())
-    n_equal = np.concatenate([to_host((bits[:, first] == bits[:, second]).sum(axis=1)) for bits in blocks])
-    return float(np.sort(n_equal / max(len(first), 1))[1:].prod())
+def _log_chances(features: Features) -> np.ndarray:
+    """Of each row, if the columns were independent. Cells go missing together, so those count for nothing."""
+    chances = np.zeros(len(features))
+    for span in features.spans():
+        for column in to_host(features.block(span)):
+            codes = pd.factorize(column)[0]
+            counts = np.bincount(codes[codes >= 0])
+            chances += np.append(np.log(counts / max(counts.sum(), 1)), 0.0)[codes]
+    return chances

@@ -6,13 +6,15 @@ import numpy as np
 
 from gpuforest.backends.device import Device, map_arrays
 from gpuforest.common.arrays import namespace, to_host
-from gpuforest.inputs.categories import Ranking, rank_levels
+from gpuforest.common.errors import UnseenLevelWarning, listed, warn
+from gpuforest.inputs.binning import find_edges
+from gpuforest.inputs.categories import Ranking, level_numbers, rank_levels
 from gpuforest.inputs.features import Features, Schema
+from gpuforest.inputs.spelling import essence
 from gpuforest_kernels.records import MISSING, Array, Codes, Edges
 
 # Past this size a table falls out of the cache, and a node reads less of it if each row is in one piece.
 CACHED_CELLS = 1 << 20
-_LARGEST = np.finfo(np.float64).max
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,21 +24,59 @@ class Encoder:
     edge_values: np.ndarray  # as in `Edges`
     edge_starts: np.ndarray  # int64 (features + 1,)
 
-    def encode(self, features: Features, device: Device) -> Codes:
+    @property
+    def n_bins(self) -> np.ndarray:
+        return np.diff(self.edge_starts) + 1
+
+    def rank_tables(self, features: Features) -> dict[int, np.ndarray]:
+        """For each text column, the rank of each of its levels and then of a missing cell."""
+        tables = {}
+        for j, ranking in self.rankings.items():
+            names = features.levels[j].names
+            ranks = ranking.ranks_of(names)
+            unknown = np.flatnonzero(np.isnan(ranks))
+            if len(unknown):  # a categorical also lists levels that no row has
+                unknown = unknown[np.isin(unknown, features.column(j))]
+            unseen = [names[level] for level in unknown if essence(names[level])]
+            if unseen and ranking.names:
+                column = self.schema.names[j] if self.schema.names else j
+                warning = UnseenLevelWarning(
+                    f"Column {column!r} has {listed(sorted(unseen))}, which the model does not know and reads as "
+                    f"missing. It knows {listed(sorted(ranking.names), 5)}."
+                )
+                warning.column = str(column)
+                warn(warning)
+            tables[j] = np.append(ranks, np.nan)
+        return tables
+
+    def encode(self, features: Features, ranks: dict[int, np.ndarray], device: Device) -> Codes:
+        """`ranks` is from `rank_tables`."""
         codes = _blank_codes(device, len(features), self.schema.n_features, by_row=False)
         edges = map_arrays(device.put, Edges(self.edge_values, self.edge_starts))
+        features = replace(features, matrix=device.stage(features.matrix))
 
         def encode_span(span: range) -> None:
             block = features.block(span)
-            for j in _among(self.rankings, span):
-                block[j - span.start] = self.rankings[j].apply(block[j - span.start], features.levels[j])
+            for j in _among(ranks, span):
+                numbers = level_numbers(to_host(block[j - span.start]), features.levels[j])
+                block[j - span.start] = namespace(block).asarray(ranks[j][numbers])
             device.encode(device.put(block), span.start, edges, codes)
 
         device.map(encode_span, list(features.spans()))
         return codes
 
+    def codes_of(self, feature: int, values: np.ndarray, device: Device) -> Array:
+        """The codes of one feature's numbers or ranks."""
+        first, end = self.edge_starts[feature : feature + 2]
+        edges = map_arrays(device.put, Edges(self.edge_values[first : end + 1], np.array([0, end - first])))
+        codes = _blank_codes(device, len(values), 1, by_row=False)
+        device.encode(device.put(values[None]), 0, edges, codes)
+        return codes.cells
+
     def keeping(self, used: np.ndarray) -> "Encoder":
         """Without the edges of features that the model never reads."""
+        if used.all():
+            return self
         sizes = np.diff(self.edge_starts)
         values = self.edge_values[np.append(np.repeat(used, sizes), True)]
         return replace(self, edge_values=values, edge_starts=np.cumsum(np.append(0, sizes * used)))
@@ -52,7 +92,7 @@ class Encoder:
 
 
 def fit_encoder(
-    features: Features, targets: np.ndarray, folds: np.ndarray, device: Device
+    features: Features, targets: np.ndarray, units: np.ndarray, folds: np.ndarray, device: Device
 ) -> tuple[Encoder, Codes, np.ndarray]:
     """The encoder, the training rows' codes, and which features have missing values."""
     n_features = features.schema.n_features
@@ -63,7 +103,9 @@ def fit_encoder(
     def fit_span(span: range) -> np.ndarray:
         block = device.put(features.block(span))
         for j in _among(features.levels, span):
-            rankings[j], block[j - span.start] = rank_levels(block[j - span.start], features.levels[j], targets, folds)
+            column = to_host(block[j - span.start])
+            rankings[j], ranks = rank_levels(column, features.levels[j], targets, units, folds)
+            block[j - span.start] = device.put(ranks)
         ordered = device.xp.sort(block, axis=1)
         values, counts = find_edges(ordered)
         n_edges[span.start : span.stop] = to_host(counts)
@@ -73,25 +115,10 @@ def fit_encoder(
         device.encode(block, 0, edges, own_codes)
         return to_host(values)
 
+    features = replace(features, matrix=device.stage(features.matrix))
     values = np.concatenate([*device.map(fit_span, list(features.spans())), [0.0]])
     encoder = Encoder(features.schema, dict(sorted(rankings.items())), values, np.cumsum(np.append(0, n_edges)))
     return encoder, codes, has_missing
-
-
-def find_edges(ordered: Array) -> tuple[Array, Array]:
-    """The edges of sorted columns (features, rows), one feature after another, and how many each has."""
-    xp = namespace(ordered)
-    is_edge = ordered[:, :-1] < ordered[:, 1:]
-    counts = is_edge.sum(axis=1, dtype=np.int64)
-    if int(counts.max()) >= MISSING:
-        # Bins hold equally many distinct values, so a mostly-zero column keeps its resolution.
-        ranks = xp.cumsum(is_edge, axis=1, dtype=np.int32)
-        n_distinct = xp.maximum(counts + 1, MISSING).astype(np.int32)[:, None]
-        is_edge &= ranks * MISSING % n_distinct < MISSING
-        counts = is_edge.sum(axis=1, dtype=np.int64)
-    low, high = ordered[:, :-1][is_edge], ordered[:, 1:][is_edge]
-    middle = xp.maximum(low, -_LARGEST) / 2 + xp.minimum(high, _LARGEST) / 2
-    return xp.where((low <= middle) & (middle < high), middle, low), counts
 
 
 def _padded(vector: Array, before: int, after: int) -> Array:
@@ -106,9 +133,3 @@ def _among(columns: dict, span: range) -> list[int]:
 def _blank_codes(device: Device, n_rows: int, n_features: int, by_row: bool) -> Codes:
     strides = (n_features, 1) if by_row else (1, n_rows)
     return Codes(device.xp.empty(n_rows * n_features, np.uint8), *strides, n_rows)
-
-
-def as_matrix(codes: Codes) -> Array:
-    """A (rows, features) view of the codes."""
-    cells, n_rows = codes.cells, codes.n_rows
-    return cells.reshape(-1, n_rows).T if codes.row_stride == 1 else cells.reshape(n_rows, -1)

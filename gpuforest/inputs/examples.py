@@ -1,60 +1,33 @@
 """Checks the arguments of `fit`, and makes of them the table that forests grow on."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gpuforest.backends.device import Device, Table
-from gpuforest.common.arrays import to_host
-from gpuforest.common.limits import MAX_ROWS, check_size
+from gpuforest.backends.device import Device, as_matrix
+from gpuforest.common.errors import InputError, option
+from gpuforest.common.limits import MAX_ROWS, check_memory, check_size
+from gpuforest.inputs.binning import MOST_EDGES
 from gpuforest.inputs.categories import N_FOLDS
 from gpuforest.inputs.copies import find_copies
-from gpuforest.inputs.encoder import Encoder, as_matrix, fit_encoder
+from gpuforest.inputs.encoder import Encoder, fit_encoder
 from gpuforest.inputs.features import Features, read_features
-from gpuforest.inputs.labels import Labels, as_vector, read_labels
-from gpuforest_kernels.records import WEIGHT_ONE, Codes, Training
+from gpuforest.inputs.labels import Labels, as_vector, by_label, read_labels
+from gpuforest.inputs.rows import Rows, read_weights, row_weights
+from gpuforest.inputs.tables import as_table, split_off_groups
+from gpuforest_kernels.records import Codes, Training
 
 
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """What is known of each row beside its features."""
+class Reading(NamedTuple):
+    """How a model wants its examples read."""
 
-    classes: np.ndarray  # uint8: the place among the observed classes
-    weights: np.ndarray  # float64, positive, at most 1
-    units: np.ndarray  # int32 from 0: rows of one unit are drawn together
-
-    def __len__(self) -> int:
-        return len(self.classes)
-
-    def take(self, rows: np.ndarray) -> "Rows":
-        return Rows(self.classes[rows], self.weights[rows], pd.factorize(self.units[rows])[0].astype(np.int32))
-
-    def whole_weights(self) -> np.ndarray:
-        if np.ptp(self.weights) == 0:
-            return np.ones(len(self), np.int64)
-        return np.maximum(1, np.rint(self.weights * (WEIGHT_ONE / self.weights.sum()))).astype(np.int64)
-
-    def class_shares(self) -> np.ndarray:
-        return np.bincount(self.classes, self.weights) / self.weights.sum()
-
-    def shuffled(self, rng: np.random.Generator) -> "Rows":
-        """With the classes permuted among the units if nearly each has one class, and else within each."""
-        by_unit, classes = np.zeros(self.units.max() + 1, np.uint8), np.empty_like(self.classes)
-        by_unit[self.units] = self.classes
-        if np.mean(by_unit[self.units] == self.classes) > 0.9:
-            # Whole units swap classes. The few odd rows swap among themselves, so that no class is lost.
-            is_odd = by_unit[self.units] != self.classes
-            classes = rng.permutation(by_unit)[self.units]
-            classes[is_odd] = rng.permutation(self.classes[is_odd])
-        else:
-            shuffled = np.lexsort((rng.random(len(self)), self.units))
-            classes[np.argsort(self.units, kind="stable")] = self.classes[shuffled]
-        return replace(self, classes=classes)
-
-    def folds(self, n_folds: int, rng: np.random.Generator) -> np.ndarray:
-        return rng.permutation(self.units.max() + 1)[self.units] % n_folds
+    ordinal: bool = False
+    class_order: Any = None
+    class_weight: Any = None
+    group_column: Any = None
+    merge_copies: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,16 +38,18 @@ class Examples:
     labels: Labels
     rows: Rows
     sources: np.ndarray  # for each row that was passed, its place in `rows`, or -1
+    class_weights: np.ndarray  # the factors that `class_weight` put into the rows' weights
+    has_groups: bool
+    is_weighted: bool  # by the user, and not merely by merging copies
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
-    """Examples, encoded on a device."""
+class EncodedRows:
+    """Rows as byte codes in a device's memory."""
 
     encoder: Encoder
     labels: Labels
     rows: Rows
-    sources: np.ndarray
     codes: Codes
     has_missing: np.ndarray
 
@@ -86,74 +61,78 @@ class Dataset:
     def n_classes(self) -> int:
         return len(self.labels.positions)
 
-    def table(self) -> Table:
-        n_bins = (np.diff(self.encoder.edge_starts) + 1).astype(np.uint8)
-        training = Training(n_bins, self.has_missing, self.rows.classes, self.rows.whole_weights())
-        return Table(self.codes, training, self.n_classes)
+    def training(self) -> Training:
+        n_bins, rows = self.encoder.n_bins.astype(np.uint8), self.rows
+        return Training(self.codes, self.n_classes, n_bins, self.has_missing, rows.classes, rows.whole_weights())
 
-    def sample(self, size: int, rng: np.random.Generator) -> "Dataset":
-        """About `size` rows, with a few at least of every class."""
-        n_rows, classes = len(self.rows), self.rows.classes
-        if n_rows <= size:
-            return self
-        chosen = np.flatnonzero(rng.random(n_rows) < np.maximum(size / n_rows, 20 / np.bincount(classes))[classes])
-        rows = self.rows.take(chosen)
-        if rows.units.max() == 0:
-            return self
-        rows = replace(rows, weights=rows.weights * (self.rows.class_shares() / rows.class_shares())[rows.classes])
-        codes = Codes(as_matrix(self.codes)[chosen].T.ravel(), 1, len(chosen), len(chosen))
-        return replace(self, rows=rows, codes=codes)
+    def codes_of(self, chosen: np.ndarray) -> Codes:
+        return Codes(as_matrix(self.codes)[chosen].T.ravel(), 1, len(chosen), len(chosen))
+
+    def take(self, chosen: np.ndarray, rows: Rows) -> "EncodedRows":
+        return self if rows is self.rows else replace(self, rows=rows, codes=self.codes_of(chosen))
 
 
-def read_weights(values: Any, name: str, size: int, per: str) -> np.ndarray:
-    """Non-negative weights, scaled so that the largest is 1."""
-    try:
-        weights = np.asarray(to_host(values), dtype=np.float64)
-    except (TypeError, ValueError):
-        raise ValueError(f"{name} must hold numbers, one for each {per}.") from None
-    if weights.shape != (size,):
-        raise ValueError(f"{name} has shape {weights.shape}, but needs one number for each {per}: {size}.")
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError(f"{name} has a negative, missing or infinite value. Use finite weights of zero or more.")
-    if not weights.any():
-        raise ValueError(f"Every weight in {name} is zero. At least one must be positive.")
-    return weights / weights.max()
-
-
-def read_examples(
-    X: Any, y: Any, sample_weight: Any, groups: Any, *, class_order: Any, ordinal: bool, merge_copies: bool
-) -> Examples:
+def read_examples(X: Any, y: Any, sample_weight: Any, groups: Any, reading: Reading) -> Examples:
     if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    features = read_features(X)
-    n_rows = len(features)
-    check_size("rows in X", n_rows, MAX_ROWS, "Fit on a sample of them.")
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    table, group_place = as_table(X), None
+    check_size(f"rows in {option('X')}", table.shape[0], MAX_ROWS, "Fit on a sample of them.")
+    if reading.group_column is not None:
+        table, own_groups, group_place = split_off_groups(table, reading.group_column)
+        if groups is not None and not np.array_equal(_units(groups), _units(own_groups)):
+            raise InputError("groups and group_column divide the rows differently. Pass only one of them.")
+        groups = own_groups
+    n_rows, n_features = table.shape
+    edge_bytes = 16 * min(n_rows, MOST_EDGES)
+    what = f"Encoding {n_rows:,} rows of {n_features:,} features, zeros included,"
+    check_memory(what, n_features * (n_rows + edge_bytes), "Use fewer features or rows, or a larger machine.")
+    features = read_features(table)
+    features = replace(features, schema=replace(features.schema, group_place=group_place))
     values, own_order = as_vector(y)
-    units = np.arange(n_rows) if groups is None else pd.factorize(as_vector(groups, "groups")[0])[0]
+    units = np.arange(n_rows, dtype=np.int32) if groups is None else _units(groups)
     for name, size in (("y", len(values)), ("groups", len(units))):
         if size != n_rows:
-            raise ValueError(f"X has {n_rows:,} rows, but {name} has {size:,}. They need one entry for each row.")
-    weights = np.ones(n_rows) if sample_weight is None else read_weights(sample_weight, "sample_weight", n_rows, "row")
+            raise InputError(f"X has {n_rows:,} rows, but {name} has {size:,}. They need one entry for each row.")
+    weights = row_weights(sample_weight, n_rows)
 
     kept = np.flatnonzero(weights)
-    labels, classes = read_labels(values[kept], own_order if class_order is None else class_order, ordinal)
-    features, rows = features.take(kept), Rows(classes, weights[kept], units[kept])
-    distinct = places = np.arange(len(kept))
-    if merge_copies and (copies := find_copies(features, classes)):
-        distinct, places = np.unique(copies.originals, return_inverse=True)
-        rows = replace(rows, units=copies.units) if groups is None else rows
-    weights = np.bincount(places, rows.weights)
-    rows = replace(rows.take(distinct), weights=weights / weights.max())
-    if rows.units.max() == 0:
-        raise ValueError("All rows are in one group, so none can be out of bag. Pass two or more groups, or none.")
-    sources = np.full(n_rows, -1)
-    sources[kept] = places
-    return Examples(features.take(distinct), labels, rows, sources)
+    order = own_order if reading.class_order is None else reading.class_order
+    labels, classes = read_labels(values[kept], order, reading.ordinal)
+    features, rows = features.take(kept), Rows(classes, weights[kept], pd.factorize(units[kept])[0].astype(np.int32))
+    class_weights = _class_weights(reading.class_weight, labels, rows)
+    is_weighted = bool(rows.is_weighted or np.ptp(class_weights))
+    weights, sources = rows.weights * class_weights[classes], np.full(n_rows, -1)
+    sources[kept] = np.arange(len(kept))
+    if reading.merge_copies and (copies := find_copies(features, classes)):
+        distinct, sources[kept] = np.unique(copies.originals, return_inverse=True)
+        units = _units(copies.units) if groups is None else rows.units
+        features, rows = features.take(distinct), replace(rows, units=units).take(distinct)
+        weights = np.bincount(sources[kept], weights)
+    if rows.n_units == 1:
+        raise InputError("All rows are in one group, so none can be out of bag. Pass two or more groups, or none.")
+    rows = replace(rows, weights=weights / weights.max())
+    return Examples(features, labels, rows, sources, class_weights, groups is not None, is_weighted)
 
 
-def encode(examples: Examples, ordinal: bool, device: Device, rng: np.random.Generator) -> Dataset:
-    rows, n_classes = examples.rows, len(examples.labels.positions)
-    by_class = not ordinal and n_classes > 2 and bool(examples.features.levels)
+def _units(groups: Any) -> np.ndarray:
+    return pd.factorize(as_vector(groups, "groups")[0])[0].astype(np.int32)
+
+
+def _class_weights(class_weight: Any, labels: Labels, rows: Rows) -> np.ndarray:
+    if class_weight is None:
+        return np.ones(len(labels.positions))
+    if isinstance(class_weight, str):
+        return rows.class_shares().min() / rows.class_shares()
+    given = by_label(class_weight, labels, "class_weight", default=1.0)
+    if not (weights := read_weights(given, "class_weight", len(given), "class")).all():
+        raise InputError(f"{option('class_weight')} gives a class no weight. To leave a class out, drop its rows.")
+    return weights
+
+
+def encode(examples: Examples, ordinal: bool, device: Device, rng: np.random.Generator) -> EncodedRows:
+    rows, n_classes, has_text = examples.rows, len(examples.labels.positions), bool(examples.features.levels)
+    by_class = not ordinal and n_classes > 2 and has_text
     targets = rows.classes == np.arange(n_classes)[:, None] if by_class else rows.classes[None]
-    encoder, codes, has_missing = fit_encoder(examples.features, targets, rows.folds(N_FOLDS, rng), device)
-    return Dataset(encoder, examples.labels, rows, examples.sources, codes, has_missing)
+    folds = rows.folds(N_FOLDS, rng) if has_text else rows.units
+    encoder, codes, has_missing = fit_encoder(examples.features, targets, rows.units, folds, device)
+    return EncodedRows(encoder, examples.labels, rows, codes, has_missing)

@@ -1,18 +1,30 @@
 """Any kind of X, as one matrix of numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import check_array
 
 from gpuforest.common.arrays import library_of, namespace, to_host
-from gpuforest.common.limits import MAX_CELLS, MAX_FEATURES, check_size
-from gpuforest.inputs import listed
-from gpuforest.inputs.columns import NUMBER, Levels, is_numeric, read_column
+from gpuforest.common.errors import InputError, listed, option
+from gpuforest.inputs.columns import Levels, is_numeric, read_column
+from gpuforest.inputs.kinds import NUMBER, Kind
+from gpuforest.inputs.spelling import Vocabulary
+from gpuforest.inputs.tables import (
+    as_array,
+    as_table,
+    check_extent,
+    column_names,
+    find_columns,
+    is_annotated,
+    is_frame,
+    take_columns,
+    without_column,
+)
 from gpuforest_kernels.records import Array
 
 BLOCK_CELLS = 1 << 20
@@ -25,7 +37,29 @@ class Schema:
 
     n_features: int
     names: list[str] | None
-    kinds: dict[int, str]  # of the columns that are not numbers
+    kinds: dict[int, Kind]  # of the columns that are not numbers
+    group_place: int | None = None  # where X also had a column of groups
+
+    def shown_names(self) -> np.ndarray:
+        return np.array(self.names or [f"x{j}" for j in range(self.n_features)], dtype=object)
+
+    def as_shown(self) -> "Schema":
+        """With the names that results give to unnamed columns."""
+        return replace(self, names=self.shown_names().tolist())
+
+    def places_of(self, features: Sequence[Any], asker: str) -> np.ndarray:
+        """Column numbers for column names or numbers. A name wins, as columns can be named by numbers."""
+        places = Vocabulary(self.names or ()).find(list(map(str, features)))
+        for number in np.flatnonzero(places < 0).tolist():
+            feature = features[number]
+            if isinstance(feature, Integral) and not isinstance(feature, bool) and 0 <= int(feature) < self.n_features:
+                places[number] = feature
+        if unknown := [feature for feature, place in zip(features, places, strict=True) if place < 0]:
+            raise InputError(
+                f"{asker} names {listed(unknown)}, which {option('X')} lacks. Use its column names, "
+                f"or numbers from 0 to {self.n_features - 1}."
+            )
+        return places
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,106 +72,84 @@ class Features:
         return self.matrix.shape[0]
 
     def take(self, rows: np.ndarray) -> "Features":
+        """Some rows, given in ascending order."""
         return self if len(rows) == len(self) else replace(self, matrix=self.matrix[rows])
+
+    def in_runs(self, size: int) -> Iterator[tuple[slice, "Features"]]:
+        if size >= len(self):
+            yield slice(None), self
+            return
+        is_sparse = sparse.issparse(self.matrix)
+        matrix = self.matrix.tocsr() if is_sparse else self.matrix
+        for rows in (slice(first, first + size) for first in range(0, len(self), size)):
+            yield rows, replace(self, matrix=matrix[rows].tocsc() if is_sparse else matrix[rows])
 
     def spans(self) -> Iterator[range]:
         """Runs of features that are small enough to handle as dense float64."""
         features, size = range(self.schema.n_features), max(1, BLOCK_CELLS // len(self))
         return (features[first : first + size] for first in features[::size])
 
+    def column(self, feature: int) -> np.ndarray:
+        return to_host(self.block(range(feature, feature + 1)))[0]
+
     def block(self, span: range) -> Array:
         """A copy of some features, as float64 (features, rows)."""
         part = self.matrix[:, span.start : span.stop]
         part = part.toarray() if sparse.issparse(part) else part
         if not isinstance(part, np.ndarray):
-            return part.T.astype(np.float64, order="C")
+            return _widened(part.T)
         block, size = np.empty(part.shape[::-1]), max(128, TILE_CELLS // len(span))
         for first in range(0, len(part), size):
             block[:, first : first + size] = part[first : first + size].T
         return block
 
 
-def as_indexable(X: Any) -> Any:
-    """X as a pandas or cuDF frame, or as a two-dimensional array."""
-    if library_of(X) in ("polars", "pyarrow", "cupyx"):
-        X = to_host(X.collect() if hasattr(X, "collect") else X)
-    return X if _is_frame(X) else _as_matrix(X)
+def _widened(values: Array) -> Array:
+    """A GPU array as float64. CuPy would flush a subnormal float32 to zero, so those are rebuilt from their bits."""
+    wide = values.astype(np.float64, order="C")
+    if values.dtype != np.float32:
+        return wide
+    xp = namespace(values)
+    bits = xp.ascontiguousarray(values).view(np.int32)
+    size = (bits & 0x7FFFFFFF).astype(np.float64)
+    return xp.where(size < 1 << 23, xp.where(bits < 0, -size, size) * 2.0**-149, wide)
 
 
-def select_columns(X: Any, fitted: Schema, columns: np.ndarray, model_name: str) -> Any:
-    """Some of the columns that a model was fitted on."""
-    X = as_indexable(X)
-    if _is_frame(X) and fitted.names:
-        return _select(X, _names(X), [fitted.names[j] for j in columns])
-    _check_shape(X.shape, fitted, model_name)
-    return X.iloc[:, columns] if _is_frame(X) else X[:, columns]
-
-
-def _is_frame(X: Any) -> bool:
-    return isinstance(X, pd.DataFrame) or (library_of(X) == "cudf" and X.ndim == 2)
-
-
-def _names(frame: Any) -> list[str]:
-    return [str(name) for name in frame.columns.tolist()]
+def fitted_columns(X: Any, fitted: Schema, columns: np.ndarray | None, model_name: str) -> Any:
+    """The columns that a model was fitted on, or some of them."""
+    table = as_table(X)
+    names = column_names(table)
+    if names and fitted.names:
+        wanted = fitted.names if columns is None else [fitted.names[j] for j in columns]
+        if names == wanted:
+            return table
+        return take_columns(table, find_columns(names, wanted, "which the model was fitted on"))
+    if fitted.group_place is not None and table.shape[1] == fitted.n_features + 1:
+        table = without_column(table, fitted.group_place)
+    if table.shape[1] != fitted.n_features:
+        raise InputError(
+            f"X has {table.shape[1]} features, but {model_name} is expecting {fitted.n_features} features as input."
+        )
+    return table if columns is None else take_columns(table, columns)
 
 
 def read_features(X: Any, fitted: Schema | None = None, model_name: str = "the model") -> Features:
     """Read X for fitting, or for predicting as `fitted` says."""
-    matrix = as_indexable(X)
-    if _is_frame(matrix):
-        return _read_frame(matrix, _names(matrix), fitted, model_name)
-    _check_shape(matrix.shape, fitted, model_name)
+    table = fitted_columns(X, fitted, None, model_name) if fitted else as_table(X)
+    check_extent(table.shape)
+    names = None if fitted else column_names(table)
+    if names and len(repeated := pd.Index(names)[pd.Index(names).duplicated()].unique()):
+        raise InputError(f"{option('X')} has several columns named {listed(repeated)}. Give each its own name.")
+    if is_frame(table):
+        return _read_frame(table, names, fitted)
+    matrix = as_array(table.X) if is_annotated(table) else table
     if matrix.dtype.kind not in "biuf" or (fitted and fitted.kinds):
         dense = matrix.toarray() if sparse.issparse(matrix) else to_host(matrix)
-        return _read_frame(pd.DataFrame(dense), None, fitted, model_name)
-    return Features(matrix, fitted or Schema(matrix.shape[1], None, {}))
+        return _read_frame(pd.DataFrame(dense), names, fitted)
+    return Features(matrix, fitted or Schema(matrix.shape[1], names, {}))
 
 
-def _as_matrix(X: Any) -> Array:
-    if sparse.issparse(X) and X.ndim == 2:
-        _check_shape(X.shape, None, "")
-        return sparse.csc_array(X)
-    if np.ma.isMaskedArray(X):
-        return np.where(np.ma.getmaskarray(X), np.nan, X.data)
-    if (type(X) is np.ndarray or library_of(X) == "cupy") and X.ndim == 2 and X.dtype.kind in "biuf":
-        return X
-    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
-        X = np.asarray(X, dtype=object)  # or its numbers would turn into text
-    return check_array(to_host(X), dtype=None, ensure_all_finite=False, input_name="X")
-
-
-def _check_shape(shape: tuple[int, ...], fitted: Schema | None, model_name: str) -> None:
-    n_rows, n_features = shape
-    if not n_rows or not n_features:
-        what = "feature(s)" if n_rows else "sample(s)"
-        raise ValueError(f"X has 0 {what} (shape={shape}) while a minimum of 1 is required.")
-    if fitted and n_features != fitted.n_features:
-        raise ValueError(
-            f"X has {n_features} features, but {model_name} is expecting {fitted.n_features} features as input."
-        )
-    check_size("features in X", n_features, MAX_FEATURES, "Filter them first.")
-    check_size("cells in X, zeros included", n_rows * n_features, MAX_CELLS, "Use fewer rows or features.")
-
-
-def _select(frame: Any, names: list[str], wanted: list[str] | None) -> Any:
-    """The wanted columns, in their order."""
-    if names == wanted:
-        return frame
-    index = pd.Index(names)
-    if len(repeated := index[index.duplicated() & index.isin(wanted or names)]):
-        raise ValueError(f"X has several columns named {listed(repeated.unique())}. Give each its own name.")
-    if wanted is None:
-        return frame
-    places = {name: place for place, name in enumerate(names)}
-    if absent := [name for name in wanted if name not in places]:
-        raise ValueError(f"X lacks the columns {listed(absent)}, which the model was fitted on. Add them.")
-    return frame.iloc[:, [places[name] for name in wanted]]
-
-
-def _read_frame(frame: Any, names: list[str] | None, fitted: Schema | None, model_name: str) -> Features:
-    if names and (fitted is None or fitted.names):
-        frame = _select(frame, names, fitted.names if fitted else None)
-    _check_shape(frame.shape, fitted, model_name)
+def _read_frame(frame: Any, names: list[str] | None, fitted: Schema | None) -> Features:
     dtypes = frame.dtypes.tolist()
     special = {j for j, dtype in enumerate(dtypes) if not is_numeric(dtype)} | set(fitted.kinds if fitted else ())
     if not special:

@@ -1,11 +1,29 @@
 """From class probabilities to the class that serves an objective best."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
+from gpuforest.model.objectives import make_objective
+from gpuforest.model.predictor import Evidence, Predictor
 from gpuforest_kernels.records import KAPPA, YOUDEN, Objective
 
 MAX_PULL = 0.9
 _ROUNDS = 20
+
+
+class Decider(NamedTuple):
+    rule: str  # "optimal", "vote" or "argmax"
+    objective: Any
+    youden_weights: Any = "equal"
+    kappa_pulls: dict[str, float] | None = None
+
+    def choose(self, predictor: Predictor, evidence: Evidence, probabilities: np.ndarray) -> np.ndarray:
+        if self.rule != "optimal":
+            return best_of(evidence.votes, probabilities) if self.rule == "vote" else probabilities.argmax(axis=1)
+        aim = make_objective(self.objective, self.youden_weights, predictor.labels, predictor.class_shares)
+        pull = self.kappa_pulls[self.objective] if aim.kind == KAPPA and self.kappa_pulls else 0.0
+        return decide(probabilities, aim, predictor.class_shares, pull)
 
 
 def decide(probabilities: np.ndarray, objective: Objective, shares: np.ndarray, pull: float = 0.0) -> np.ndarray:
@@ -19,7 +37,8 @@ def decide(probabilities: np.ndarray, objective: Objective, shares: np.ndarray, 
 
 
 def best_of(merits: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    return np.where(merits == merits.max(axis=1, keepdims=True), probabilities, -1.0).argmax(axis=1)
+    best = merits[np.arange(len(merits)), merits.argmax(axis=1)]  # NumPy is slow to take the maximum of short rows
+    return np.where(merits == best[:, None], probabilities, -1.0).argmax(axis=1)
 
 
 def find_pull(probabilities: np.ndarray, weights: np.ndarray, objective: Objective, shares: np.ndarray) -> float:

@@ -1,13 +1,16 @@
 """What a model aims for: each objective as the matrix that the kernels and the decision rule work with."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import roc_auc_score
 
-from gpuforest.inputs import listed
-from gpuforest.inputs.examples import read_weights
-from gpuforest.inputs.labels import Labels
+from gpuforest.common.errors import InputError, listed, option
+from gpuforest.common.rules import is_named
+from gpuforest.inputs.labels import Labels, by_label, place_in
+from gpuforest.inputs.rows import Rows, read_weights
 from gpuforest_kernels.objectives import add_margins, confusion_value
 from gpuforest_kernels.records import COST, KAPPA, RPS, YOUDEN, Objective
 
@@ -25,8 +28,8 @@ OBJECTIVES = tuple(_NAMED)
 KAPPAS = tuple(name for name, (kind, _) in _NAMED.items() if kind == KAPPA)
 
 
-def is_named(objective: Any, name: str) -> bool:
-    return isinstance(objective, str) and objective == name
+def objective_name(objective: Any) -> str:
+    return objective if isinstance(objective, str) else "cost matrix"
 
 
 def make_objective(objective: Any, youden_weights: Any, labels: Labels, shares: np.ndarray) -> Objective:
@@ -35,7 +38,7 @@ def make_objective(objective: Any, youden_weights: Any, labels: Labels, shares: 
     if not isinstance(objective, str):
         return Objective(COST, _cost_matrix(objective, labels.order)[np.ix_(positions, positions)])
     if objective not in _NAMED:
-        raise ValueError(f"objective must be one of {listed(OBJECTIVES)} or a cost matrix, not {objective!r}.")
+        raise InputError(f"objective must be one of {listed(OBJECTIVES)} or a cost matrix, not {objective!r}.")
     kind, power = _NAMED[objective]
     if kind == YOUDEN:
         return Objective(kind, np.diag(_class_weights(youden_weights, labels, shares)))
@@ -48,15 +51,16 @@ def make_objective(objective: Any, youden_weights: Any, labels: Labels, shares: 
 def _cost_matrix(costs: Any, order: np.ndarray) -> np.ndarray:
     n_levels = len(order)
     if isinstance(costs, pd.DataFrame) and not all(isinstance(axis, pd.RangeIndex) for axis in costs.axes):
-        if any(len(axis) != n_levels or set(axis) != set(order.tolist()) for axis in costs.axes):
-            raise ValueError(f"A labelled cost matrix needs one row and one column for each of {listed(order)}.")
-        costs = costs.reindex(index=order, columns=order)
+        places = [place_in(order, np.asarray(axis)) for axis in costs.axes]
+        if any(sorted(own) != list(range(n_levels)) for own in places):
+            raise InputError(f"A labelled cost matrix needs one row and one column for each of {listed(order)}.")
+        costs = costs.iloc[np.argsort(places[0]), np.argsort(places[1])]
     try:
         matrix = np.asarray(costs, dtype=np.float64)
     except (TypeError, ValueError):
         matrix = np.empty(0)
     if matrix.shape != (n_levels, n_levels) or not np.isfinite(matrix).all():
-        raise ValueError(
+        raise InputError(
             f"objective must be one of {listed(OBJECTIVES)}, or a {n_levels} x {n_levels} matrix of finite costs "
             "with a row for each true class and a column for each predicted class, lowest first."
         )
@@ -68,11 +72,11 @@ def _class_weights(weights: Any, labels: Labels, shares: np.ndarray) -> np.ndarr
         return np.ones(len(shares))
     if is_named(weights, "proportional"):
         return shares
-    if not isinstance(weights, dict):
-        raise ValueError(f"youden_weights must be 'equal', 'proportional' or {{label: weight}}, not {weights!r}.")
-    if unknown := [label for label in weights if label not in labels.order.tolist()]:
-        raise ValueError(f"youden_weights names {listed(unknown)}, but the classes are {listed(labels.order)}.")
-    given = [weights.get(label, 0.0) for label in labels.observed.tolist()]
+    if not isinstance(weights, Mapping):
+        raise InputError(
+            f"{option('youden_weights')} must be 'equal', 'proportional' or {{label: weight}}, not {weights!r}."
+        )
+    given = by_label(weights, labels, "youden_weights", default=0.0)
     return read_weights(given, "youden_weights", len(given), "class")
 
 
@@ -99,3 +103,51 @@ def brier_by_class(probabilities: np.ndarray) -> np.ndarray:
 
 def mean_rps(probabilities: np.ndarray, true: np.ndarray, weights: np.ndarray) -> float:
     return float(np.average(rps_by_class(probabilities)[np.arange(len(true)), true], weights=weights))
+
+
+def spread_over(probabilities: np.ndarray, places: np.ndarray, n_places: int) -> np.ndarray:
+    """Probabilities with each column at its place, and zeros elsewhere."""
+    spread = np.zeros((len(probabilities), n_places))
+    spread[:, places] = probabilities
+    return spread
+
+
+def judge(
+    objective: Any, youden_weights: Any, order: np.ndarray, true: np.ndarray, predicted: np.ndarray, weights: np.ndarray
+) -> float:
+    """The objective, from places in `order`. Under "rps", `predicted` has a probability for each place."""
+    if len(true) == 0:
+        return np.nan
+    if is_named(objective, "rps"):
+        return -mean_rps(predicted, true, weights)
+    shares = np.bincount(true, weights, len(order)) / weights.sum()
+    aim = make_objective(objective, youden_weights, Labels(order, np.arange(len(order))), shares)
+    return judge_classes(aim, true, predicted, weights)
+
+
+def score_of(
+    objective: Any, youden_weights: Any, labels: Labels, rows: Rows, chosen: np.ndarray, probabilities: np.ndarray
+) -> float:
+    """Likewise, from numbers among the observed classes."""
+    by_rps, positions = is_named(objective, "rps"), labels.positions
+    predicted = spread_over(probabilities, positions, len(labels.order)) if by_rps else positions[chosen]
+    return judge(objective, youden_weights, labels.order, positions[rows.classes], predicted, rows.weights)
+
+
+def mean_auc(true: np.ndarray, probabilities: np.ndarray, weights: np.ndarray, ordinal: bool) -> float:
+    """The AUC from class numbers: its mean over the cuts between ordered classes, or over each against the rest."""
+    areas = [roc_auc_score(*pair, sample_weight=weights) for pair in binary_questions(true, probabilities, ordinal)]
+    return float(np.mean(areas)) if areas else np.nan
+
+
+def binary_questions(true: np.ndarray, probabilities: np.ndarray, ordinal: bool) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each cut or class that has rows on both sides: which rows are inside it, and their chances of that."""
+    classes = np.unique(true)
+    if ordinal:
+        above = np.cumsum(probabilities[:, ::-1], axis=1)[:, ::-1]
+        return [(true >= k, above[:, k]) for k in classes[1:]]
+    return [(true == k, probabilities[:, k]) for k in classes[len(classes) <= 2 :]]
+
+
+def mean_brier(true: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.average(brier_by_class(probabilities)[np.arange(len(true)), true], weights=weights))

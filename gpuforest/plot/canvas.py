@@ -9,6 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 
+from gpuforest.common.errors import InputError, InputTypeError
+from gpuforest.estimators.base import Model
+from gpuforest.model.records import FittedForest
 from gpuforest.plot.text import literal, name_ticks, shortened
 
 FIGURE: dict[str, Any] = {"figsize": (5.6, 4.2), "layout": "constrained"}
@@ -18,8 +21,18 @@ MARKERS = "os^Dv<>"
 BLUE, RED, SKY, GREY = PALETTE[0], PALETTE[3], PALETTE[4], "#555555"
 
 
-class NotApplicableError(ValueError):
+class NotApplicableError(InputError):
     """The model holds nothing for this plot to show."""
+
+
+def fit_of(model: Model) -> FittedForest:
+    """The forest that makes a fitted model's predictions."""
+    if not isinstance(model, Model):
+        raise InputTypeError(
+            f"Expected one of gpuforest's classifiers, not a {type(model).__name__}. "
+            "Of a pipeline pass pipeline[-1], and of a search best_estimator_."
+        )
+    return model.records()[0]
 
 
 def open_axes(ax: Axes | None, title: str) -> Axes:
@@ -32,30 +45,33 @@ def open_axes(ax: Axes | None, title: str) -> Axes:
     return ax
 
 
-def draw_rows(ax: Axes, names: Iterable[Any], lengths: Any, **options: Any) -> None:
+def draw_rows(ax: Axes, names: Iterable[Any], lengths: Any, color: Any = SKY) -> None:
     """Named horizontal bars, the first on top."""
-    ax.barh(np.arange(len(lengths)), lengths, color=SKY, **options)
+    ax.barh(np.arange(len(lengths)), lengths, color=color)
     ax.axvline(0, color=GREY, linewidth=0.8)
     name_rows(ax, list(names))
 
 
-def name_rows(ax: Axes, names: Sequence[Any]) -> None:
-    name_ticks(ax.yaxis, names, width=24, most=len(names))
+def name_rows(ax: Axes, names: Sequence[Any], width: int = 24) -> None:
+    name_ticks(ax.yaxis, names, width=width, most=len(names))
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.locator_params(axis="x", nbins=5)
 
 
-def class_colours(n_classes: int) -> list[Any]:
-    """A colour for each class: distinct ones for a few, and a ramp that follows their order for many."""
-    if n_classes <= len(PALETTE):
-        return list(PALETTE[:n_classes])
-    return list(colormaps["viridis"](np.linspace(0, 1, n_classes)))
+def class_colours(fitted: FittedForest) -> list[Any]:
+    """A ramp for classes that have an order or are many, and else distinct colours."""
+    n_classes = len(fitted.predictor.class_shares)
+    return ordered_colours(n_classes) if fitted.ordinal or n_classes > len(PALETTE) else list(PALETTE[:n_classes])
 
 
-def class_key(ax: Axes, handles: Sequence[Any], classes: Any) -> None:
+def ordered_colours(n_classes: int) -> list[Any]:
+    return list(colormaps["viridis"](np.linspace(0, 0.9, n_classes)))  # its end is too pale for a line
+
+
+def class_key(ax: Axes, handles: Sequence[Any], classes: Any, colours: list[Any]) -> None:
     """A legend beside the plot or, for many classes, a colour bar."""
     if len(classes) > len(PALETTE):
-        ramp = ScalarMappable(Normalize(-0.5, len(classes) - 0.5), ListedColormap(class_colours(len(classes))))
+        ramp = ScalarMappable(Normalize(-0.5, len(classes) - 0.5), ListedColormap(colours))
         bar = ax.figure.colorbar(ramp, ax=ax, label="Class")
         name_ticks(bar.ax.yaxis, classes, most=12)
         return

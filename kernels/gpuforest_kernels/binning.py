@@ -3,7 +3,7 @@
 import numpy as np
 from numba.extending import register_jitable
 
-from .records import MISSING, Edges
+from .records import MISSING, Edges, Tables
 
 
 @register_jitable
@@ -21,3 +21,8 @@ def raised(edges: Edges, first: int, value: float, code: int, step: int) -> int:
 @register_jitable
 def or_missing(code: int, value: float) -> int:
     return code if value == value else MISSING
+
+
+@register_jitable
+def table_value(tables: Tables, start: int, code: int) -> int:
+    return tables.values[np.uint64(start + ((code + 1) & MISSING))]

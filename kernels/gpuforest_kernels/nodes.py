@@ -11,6 +11,7 @@ A node is an int64: link << 32 | test.
 import numpy as np
 from numba.extending import register_jitable
 
+from .draws import derive
 from .records import MISSING, Array, Codes
 
 FEATURE_SHIFT = 9
@@ -88,3 +89,26 @@ def find_leaf(nodes: Array, node: int, codes: Codes, row: int, swap: int) -> int
         node = step(node, test, link, swapped_code(codes, row, test, swap))
         test, link = read_node(nodes, node)
     return -link
+
+
+@register_jitable
+def renumbered(nodes: Array, node: int, new_numbers: Array) -> int:
+    """A node, with a new number if it is a leaf."""
+    test, link = read_node(nodes, node)
+    return make_node(test, max(link, 0) - new_numbers[np.uint64(max(-link, 0))] * (link <= 0))
+
+
+@register_jitable
+def leaf_hash(leaf_counts: Array, leaf: int) -> int:
+    digest = 0
+    for j in range(leaf_counts.shape[1]):
+        digest = digest * 1_000_003 + leaf_counts[np.uint64(leaf), j]
+    return derive(digest, 0)
+
+
+@register_jitable
+def leaves_differ(leaf_counts: Array, first: int, second: int) -> bool:
+    differences = 0
+    for j in range(leaf_counts.shape[1]):
+        differences |= leaf_counts[np.uint64(first), j] ^ leaf_counts[np.uint64(second), j]
+    return differences != 0

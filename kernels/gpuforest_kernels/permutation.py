@@ -14,20 +14,26 @@ from .nodes import FEATURE_SHIFT, code_at, make_swap, read_node, step, swapped_c
 from .records import Array, Codes
 
 # A tree with more OOB rows than this is judged on an evenly spaced sample of them.
-MAX_ROWS = 1 << 14
+MAX_JUDGED_ROWS = 1 << 12
 TREE_ONE = 1 << 28  # the weight of all the rows that one tree is judged on
 
 
 @register_jitable
 def sample_spacing(donor_key: int, n_oob: int) -> tuple[int, int]:
     """The first place and the stride of the sample of OOB rows."""
-    stride = n_oob // MAX_ROWS + 1
+    stride = n_oob // MAX_JUDGED_ROWS + 1
     return below(donor_key, 1 << 32, stride), stride
 
 
 @register_jitable
 def row_factor(weight: int, total_weight: int) -> int:
     return weight * TREE_ONE // total_weight
+
+
+@register_jitable
+def part_of_tree(first_tree: int, offset: int, trees_per_part: int) -> int:
+    """Which part of the forest a tree is in, counted from that of `first_tree`."""
+    return (first_tree + offset) // trees_per_part - first_tree // trees_per_part
 
 
 class Shuffle(NamedTuple):

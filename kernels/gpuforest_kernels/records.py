@@ -21,9 +21,9 @@ WEIGHT_ONE = 1 << 30  # the sum of the row weights
 FACTOR_ONE = 1 << 16  # a draw that counts once
 
 # What `grow_trees` does with each tree.
-MEANS = 0  # add the leaf mean to each OOB row's total
+MEANS = 0  # add to each OOB row's totals its leaf's mean, in the tree as pruned to each of `Batch.node_sizes`
 SHARES = 1  # add the leaf's class shares to each OOB row's totals
-KEEP = 2  # leave the tree in its slot of `Grown`
+KEEP = 2  # store the tree
 
 # Kinds of objective.
 YOUDEN = 0
@@ -42,8 +42,10 @@ class Codes(NamedTuple):
 
 
 class Training(NamedTuple):
-    """What growing and scoring need to know beside the codes."""
+    """The rows that forests are grown on."""
 
+    codes: Codes
+    n_classes: int
     n_bins: Array  # uint8 (features,): the codes that values take
     has_missing: Array  # uint8 (features,)
     classes: Array  # uint8 (rows,)
@@ -80,15 +82,8 @@ class Batch(NamedTuple):
     first_set: int  # the set of row 0 of `scores` and `totals`
     mode: int
     scores: Array  # int64 (sets, classes)
-    totals: Array  # int64 (sets, rows, 1 or classes)
-
-
-class Grown(NamedTuple):
-    """Slots for trees as they come from a grower, their nodes in any order. See `nodes` for the format."""
-
-    nodes: Array  # int64 (slots, 2 * most leaves)
-    leaf_counts: Array  # int32 (slots, most leaves, classes)
-    n_leaves: Array  # int32 (slots,)
+    node_sizes: Array  # int64, descending
+    totals: Array  # int64 (sets, rows, node sizes or classes)
 
 
 class Trees(NamedTuple):
@@ -115,3 +110,11 @@ class Edges(NamedTuple):
 
     values: Array  # float64 (edges + 1,); the spare one keeps the array from being empty
     starts: Array  # int64 (features + 1,)
+
+
+class Tables(NamedTuple):
+    """A number for each code of some features. Their sum over a row's codes is its linear score."""
+
+    features: Array  # int64 (tables,)
+    starts: Array  # int64 (tables + 1,)
+    values: Array  # int64: for each table that of a missing cell, and then one for each code

@@ -31,6 +31,12 @@ def may_split(growth: Growth, total: int, depth: int) -> bool:
 
 
 @register_jitable
+def ends_pruned_tree(total: int, node_size: int) -> bool:
+    """Whether a larger `min_node_size` would have made this node a leaf. Nothing above it would differ."""
+    return count_of(total) <= node_size
+
+
+@register_jitable
 def is_at_mean(row_total: int, total: int) -> bool:
     """Whether a row's score is its node's mean. A node where this holds for all rows is a leaf."""
     return sum_of(row_total) * count_of(total) == sum_of(total) * count_of(row_total)
@@ -108,3 +114,14 @@ def share_per_draw(count: int) -> int:
 @register_jitable
 def class_share(class_count: Array, per_draw: Array) -> Array:
     return (class_count * per_draw) >> COUNT_BITS
+
+
+@register_jitable
+def counts_to_shares(counts: Array, n_classes: int) -> None:
+    """Turn one leaf's class counts into shares, in place."""
+    count = 0
+    for j in range(n_classes):
+        count += counts[j]
+    per_draw = share_per_draw(count)
+    for j in range(n_classes):
+        counts[j] = class_share(counts[j], per_draw)

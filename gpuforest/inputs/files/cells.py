@@ -1,7 +1,6 @@
-"""Decide what a column of text cells holds, and refuse to guess where that is ambiguous."""
+"""Turns a file's cells into numbers, dates or text, and refuses to guess where that is ambiguous."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,22 +11,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Kind = Literal["text", "number", "date", "auto"]
+from gpuforest.common.errors import InputError, UsageError
+from gpuforest.inputs.kinds import ISO_DATE, PLAIN_NUMBER, SEPARATED_NUMBER, Kind, guess_kind
+
+Asked = Kind | Literal["auto"]
+TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
 # "None" is left out: it is the lowest level of many ordinal scales.
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null")
-NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?i:inf|infinity|nan))"
+_MANY_COLUMNS = 200
 _BOOLEANS = pa.array(["true", "false", None])
-
-# What a person would call a number: 1,5 and 1 000, but also <0.1, (12), $5, 40% and 3 kg.
-_UNIT = r"[-)%*\"$€£¥]*|\s(?:[^\W\d]|[°/]){1,3}"
-_LIKE_NUMBER = rf"{NUMBER}|\W*(?:[A-Z]{{3}} -?)?\d[\d.,．'’_\s]*(?:[eE][+-]?\d+)?(?:{_UNIT})"
-_ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?: ?(?:Z|[+-]\d\d(?::?\d\d)?))?)?"
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_LIKE_DATE = (
-    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
-    rf"|\d\d?\.?[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})(?:,?[T ]\d.*)?"
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +34,7 @@ class ReadOptions:
     skip_rows: int | None = None
     skip_footer: int | None = None
     date_format: str | None = None
+    sheet: str | None = None
     na: Sequence[str] = ()
     categorical: Sequence[str] = ()
     drop: Sequence[str] = ()
@@ -50,11 +44,11 @@ class ReadOptions:
             object.__setattr__(self, "delimiter", "\t")
         for flag in ("delimiter", "decimal", "thousands"):
             if (mark := getattr(self, flag)) is not None and len(mark) != 1:
-                raise ValueError(f"--{flag} takes one character, not {mark!r}.")
+                raise UsageError(f"--{flag} takes one character, not {mark!r}.")
         if self.decimal == self.thousands:
-            raise ValueError(f"--decimal and --thousands cannot both be {self.decimal!r}.")
+            raise UsageError(f"--decimal and --thousands cannot both be {self.decimal!r}.")
         if min(self.skip_rows or 0, self.skip_footer or 0) < 0:
-            raise ValueError("--skip-rows and --skip-footer cannot be negative.")
+            raise UsageError("--skip-rows and --skip-footer cannot be negative.")
 
 
 def trimmed(cells: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
@@ -69,57 +63,78 @@ def _with_nulls(cells: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray
     return pc.if_else(missing, None, cells) if pc.any(missing).as_py() else cells
 
 
-def typed_column(name: str, cells: pa.ChunkedArray, kind: Kind, options: ReadOptions) -> Any:
-    """Convert text cells to an array of numbers, booleans, dates or text."""
-    if kind in ("auto", "number") and options.decimal == ".":
+def typed_column(name: str, cells: pa.ChunkedArray, kind: Asked, options: ReadOptions) -> Any:
+    """An array of numbers, booleans, dates or text. Cells that have a type keep it, unless another is asked for."""
+    stored = cells.type
+    if pa.types.is_dictionary(stored) and kind in ("auto", "text"):
+        column = cells.to_pandas().array  # The order of an ordered factor is the order of a target's classes.
+        return column.rename_categories(str) if kind == "text" else column
+    if kind in ("auto", "number") and (pa.types.is_integer(stored) or pa.types.is_floating(stored)):
+        return without_markers(cells.to_numpy(), options)
+    cells, options = as_text(name, cells), options if stored in TEXT_TYPES else ReadOptions()
+    if kind in ("auto", "number"):
         with suppress(pa.ArrowInvalid):  # Nearly every column of a large file ends here.
-            cells = _with_nulls(cells, options)
-            return _numbers(cells, options)
+            return plain_numbers(cells, options)
     cells = trimmed(cells, options)
     if kind == "text":
         return cells.to_pandas().array
     if kind == "date":
         return _dates(name, cells, options)
     if options.date_format and kind == "auto" and cells.null_count < len(cells):
-        with suppress(ValueError):
+        with suppress(InputError):
             return _dates(name, cells, options)
-    plain = _plain_numbers(cells, options)
+    plain = _respelled(cells, options)
     with suppress(pa.ArrowInvalid):
         return _numbers(plain, options)
     lower = pc.utf8_lower(cells)
     if pc.all(pc.is_in(lower, _BOOLEANS)).as_py():
         truth = pc.equal(lower, "true").to_numpy()
         return pd.array(truth, dtype="boolean") if cells.null_count else truth
-    if kind == "auto" and _mostly(cells, _LIKE_DATE):
+    meant = guess_kind(pc.unique(cells).drop_null().to_pylist(), len(cells)) if kind == "auto" else kind
+    if meant == "date":
         return _dates(name, cells, options)
-    if kind == "number" or _mostly(cells, _LIKE_NUMBER):
-        value = cells.filter(pc.invert(_matches(plain, NUMBER)))[0].as_py()
+    if meant == "number":
+        value = cells.filter(pc.invert(_matches(plain, PLAIN_NUMBER)))[0].as_py()
         fix = f"Correct it or, if it marks a missing value, pass --na={value!r}"
-        if re.fullmatch(r"[+−-]?\d+([.,'’\s]\d+)+([eE][+-]?\d+)?", value):
+        if re.fullmatch(SEPARATED_NUMBER, value):
             fix = "Give the file's separators with --decimal and --thousands, such as --decimal ','"
         raise _refusal(name, f"numbers, but {value!r} is not a plain number. {fix}", kind == "auto")
     return cells.to_pandas().array
 
 
-def _refusal(name: str, problem: str, may_be_text: bool) -> ValueError:
+def as_text(name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
+        raise InputError(f"Column {name!r} holds {cells.type}. Leave it out with --drop {name!r}.")
+    cells = cells.cast(pa.timestamp("us"), safe=False) if pa.types.is_timestamp(cells.type) else cells
+    return cells.cast(pa.string())
+
+
+def many_numbers(columns: dict[str, pa.ChunkedArray], options: ReadOptions) -> pd.DataFrame:
+    """Those of a wide table's columns that begin with a fraction, in one conversion. Each by itself would be slow."""
+    names = [name for name, cells in columns.items() if cells.type == pa.string() and "." in str(cells[0])]
+    if len(names) >= _MANY_COLUMNS:
+        with suppress(pa.ArrowInvalid):
+            cells = pa.chunked_array([part for name in names for part in columns[name].chunks], pa.string())
+            return pd.DataFrame(plain_numbers(cells, options).reshape(len(names), -1).T, columns=names)
+    return pd.DataFrame()
+
+
+def plain_numbers(cells: pa.ChunkedArray, options: ReadOptions) -> np.ndarray:
+    """Raises Arrow's error unless every cell is a number or missing."""
+    cells = _with_nulls(cells, options)
+    return _numbers(cells if options.decimal == "." else _respelled(cells, options), options)
+
+
+def _refusal(name: str, problem: str, may_be_text: bool) -> InputError:
     others = f" Or read it as text with --categorical {name!r}, or leave it out with --drop {name!r}."
-    return ValueError(f"Column {name!r} should hold {problem}.{others if may_be_text else ''}")
+    return InputError(f"Column {name!r} should hold {problem}.{others if may_be_text else ''}")
 
 
 def _matches(cells: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
     return pc.match_substring_regex(cells, f"^(?:{pattern})$")
 
 
-def _mostly(cells: pa.ChunkedArray, pattern: str) -> bool:
-    """Whether half of the cells match, or half of the distinct ones: one word may fill most rows."""
-    # Arrow would compile the pattern again for each of a wide file's columns.
-    filled = cells.drop_null()
-    counts = Counter(filled.take(np.arange(0, len(filled), 1 + len(filled) // 10_000)).to_pylist())
-    matching = [count for value, count in counts.items() if re.fullmatch(pattern, value)]
-    return 2 * len(matching) >= len(counts) or 2 * sum(matching) >= counts.total()
-
-
-def _plain_numbers(cells: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
+def _respelled(cells: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
     """Respell numbers with a decimal point and no grouping, leaving misspelt ones unreadable."""
     cells = pc.replace_substring(cells, "−", "-")
     if options.thousands:
@@ -133,7 +148,7 @@ def _plain_numbers(cells: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedAr
 
 def without_markers(numbers: np.ndarray, options: ReadOptions) -> np.ndarray:
     """Make numeric markers missing by value, so that --na -999 also covers -999.0."""
-    markers = [float(marker) for marker in options.na if re.fullmatch(NUMBER, marker)]
+    markers = [float(marker) for marker in options.na if re.fullmatch(PLAIN_NUMBER, marker)]
     if markers and (marked := np.isin(numbers, markers)).any():
         return np.where(marked, np.nan, numbers)
     return numbers
@@ -149,7 +164,7 @@ def _numbers(cells: pa.ChunkedArray, options: ReadOptions) -> np.ndarray:
 
 
 def _dates(name: str, cells: pa.ChunkedArray, options: ReadOptions) -> Any:
-    is_iso = _matches(cells, _ISO_DATE)
+    is_iso = _matches(cells, ISO_DATE)
     style = None if pc.all(is_iso).as_py() else options.date_format
     text = (cells if style else pc.if_else(is_iso, cells, None)).to_pandas()
     dates = pd.to_datetime(text, format=style or "ISO8601", errors="coerce", utc=True)

@@ -1,151 +1,174 @@
 """A file's columns by name, each typed when it is asked for."""
 
-import os
+import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuforest.inputs.files.cells import Kind, ReadOptions, trimmed, typed_column, without_markers
+from gpuforest.common.errors import InputError, listed
+from gpuforest.common.files import Place
+from gpuforest.common.limits import check_memory
+from gpuforest.inputs.files.cells import TEXT_TYPES, Asked, ReadOptions, as_text, many_numbers, trimmed, typed_column
+from gpuforest.inputs.files.formats import Block, read_blocks
+from gpuforest.inputs.files.opening import expand
+from gpuforest.inputs.spelling import Vocabulary
 
 _ROW_NAME_HEADERS = ("", "Unnamed: 0", "...1")  # As R writes it, and as pandas and readr rename it.
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
-_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
+_MOST_SUMMED = 200  # columns
 
 
 @contextmanager
-def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+def naming(path: Place) -> Iterator[None]:
     """Say which file a refusal is about."""
     try:
         yield
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from None
 
 
-class Table:
+def _blocks(place: Place, options: ReadOptions) -> Iterator[Block]:
+    """Of all the files in turn. Folders named `column=value`, as Spark and Arrow write them, give a column."""
+    files, names = expand(place), None
+    for number, (file, keys) in enumerate(files.items()):
+        with naming(file):
+            for cells, is_typed, share in read_blocks(file, options):
+                for key in (key for key in keys if key not in cells.column_names):
+                    cells = cells.append_column(key, pa.repeat(keys[key], len(cells)))
+                if sorted(names := names or cells.column_names) != sorted(cells.column_names):
+                    raise InputError(f"Its columns differ from those of {next(iter(files))}. Give files of one table.")
+                cells = cells if names == cells.column_names else cells.select(names)
+                yield from [Block(cells, is_typed, (number + share) / len(files))] if len(cells) else []
+
+
+def open_table(place: Place, options: ReadOptions) -> "TableFile":
+    """A whole table. One that cannot be read, or is ambiguous, raises OSError or InputError."""
+    blocks, n_bytes = [Block(pa.table({}), False, 0)], 0
+    for block in _blocks(place, options):
+        blocks.append(block)
+        n_bytes += block.cells.nbytes + 16 * math.prod(block.cells.shape)  # then as numbers, and those in one matrix
+        check_memory(f"Reading {place}", n_bytes / block.share, "Give a sample of its rows or fewer columns.")
+    tables = [block.cells for block in blocks[len(blocks) > 1 :]]
+    with naming(place):
+        try:
+            whole = pa.concat_tables(tables, promote_options="none" if _are_alike(tables) else "permissive")
+        except pa.ArrowException as error:
+            raise InputError(f"The files give a column different types: {error}.") from None
+        return TableFile(place, whole, options, blocks[-1].is_typed)
+
+
+def _are_alike(tables: list[pa.Table]) -> bool:
+    return all(table.schema == tables[0].schema for table in tables)
+
+
+def stream_table(place: Place, options: ReadOptions) -> Iterator["TableFile"]:
+    """A table in parts, each of which must be read with `frame` before the next."""
+    part, blocks = None, _blocks(place, options)
+    following = next(blocks, Block(pa.table({}), False, 0))
+    while block := following:
+        following = next(blocks, None)  # type: ignore[assignment]
+        with naming(place):
+            part = TableFile(place, block.cells, options, block.is_typed and not following, part)
+        yield part
+
+
+class TableFile:
     """A file's cells. `names` leaves out the row names, which are a first column with no header."""
 
     def __init__(
-        self,
-        path: str | os.PathLike[str],
-        header: list[str],
-        columns: list[pa.ChunkedArray],
-        options: ReadOptions,
-        *,
-        may_have_totals: bool,
+        self, path: Place, table: pa.Table, options: ReadOptions, may_total: bool = False, earlier: Self | None = None
     ) -> None:
-        if not columns or not len(columns[0]):
-            raise ValueError("The file has no rows of data.")
-        self.path, self.options = path, options
-        self.row_names: list[str] | None = None
-        self._columns, self._may_have_totals = columns, may_have_totals
-        self._named: dict[str, pa.ChunkedArray] = {}
-        self._nameless: list[int] = []
-        for position, (name, cells) in enumerate(zip(header, columns, strict=True)):
-            if name not in _ROW_NAME_HEADERS:
-                self._named[name] = cells
-            elif trimmed(cells.cast(pa.string()), options).null_count == len(cells):
-                continue
-            elif self._named:
-                self._nameless.append(position)
-            else:
-                self.row_names = pc.utf8_trim_whitespace(cells.cast(pa.string())).to_pylist()
-        self.names = [name for name in header if name not in _ROW_NAME_HEADERS]
-        self._counts = Counter(self.names)
+        if not len(table):
+            raise InputError("The file has no rows of data.")
+        self.path, self.options, self.n_rows, self._columns = path, options, len(table), table.columns
+        self._may_end_in_totals = may_total and options.skip_footer is None
+        self._sums_above: pd.DataFrame | int = earlier._sums if earlier else 0
+        self._sums: pd.DataFrame | int = self._sums_above
+        header = [name.strip() for name in table.column_names]
+        self._places = [place for place, name in enumerate(header) if name not in _ROW_NAME_HEADERS]
+        self.names = [header[place] for place in self._places]
+        self._vocabulary: Vocabulary = earlier._vocabulary if earlier else Vocabulary(self.names)
+        texts = {j: as_text("", self._columns[j]) for j, name in enumerate(header) if name in _ROW_NAME_HEADERS}
+        filled = [j for j, cells in texts.items() if trimmed(cells, options).null_count < len(table)]
+        self._nameless = [j for j in filled if self._places and j > self._places[0]]
+        self._row_names: list[int] = earlier._row_names if earlier else sorted({*filled} - {*self._nameless})[-1:]
+        self.row_names = pc.utf8_trim_whitespace(texts[self._row_names[0]]).to_pylist() if self._row_names else None
 
-    def require(self, asker: str, names: Iterable[str]) -> None:
-        if absent := [name for name in names if name not in self._counts]:
-            more = f" ({len(absent):,} are missing in all)" if len(absent) > 1 else ""
-            raise ValueError(
-                f"{self.path}: There is no column {absent[0]!r}, which {asker} names{more}. "
-                f"The columns begin {self.names[:8]}."
-            )
+    def find(self, asker: str, names: Iterable[str]) -> list[str]:
+        """Some columns' names, as the file spells them."""
+        return [self.names[number] for number in self._numbers(asker, list(names))]
 
-    def kinds(self) -> dict[str, Kind]:
+    def has(self, name: str) -> bool:
+        return bool(self._vocabulary.find([name])[0] >= 0 or self._vocabulary.repeats([name]))
+
+    def kinds(self) -> dict[str, Asked]:
         """Every column that is not dropped, and what the options say of its kind."""
         if self._nameless:
-            raise ValueError(
-                f"{self.path}: Column {self._nameless[0] + 1} has values but no name. Name it in the header."
-            )
-        dropped, text = set(self.options.drop), set(self.options.categorical)
+            raise InputError(f"{self.path}: Column {self._nameless[0] + 1} has values but no name. Name it.")
+        dropped, text = (
+            {*given, *(self.names[j] for j in self._vocabulary.find(given) if j >= 0)}
+            for given in (self.options.drop, self.options.categorical)
+        )
         return {name: "text" if name in text else "auto" for name in self.names if name not in dropped}
 
-    def frame(self, kinds: Mapping[str, Kind] | None = None) -> pd.DataFrame:
+    def frame(self, kinds: Mapping[str, Asked] | None = None) -> pd.DataFrame:
         """The columns in `kinds`, or else all, with the row names as the index unless they only count the rows."""
         kinds = self.kinds() if kinds is None else kinds
-        self.require("the model", kinds)
+        cells = dict(zip(kinds, self._cells("the model", list(kinds)), strict=True))
         with naming(self.path):
-            typed = {name: _convert(name, self._cells(name), kind, self.options) for name, kind in kinds.items()}
-            frame = pd.DataFrame(typed, index=self._index(), copy=False)
-            if self._may_have_totals:
-                _check_totals(frame, self._columns)
-        return frame
+            many = many_numbers(
+                {name: cells[name] for name in kinds if kinds[name] in ("auto", "number")}, self.options
+            )
+            left = [name for name in kinds if name not in many]
+            rest = {name: typed_column(name, cells[name], kinds[name], self.options) for name in left}
+            frame = pd.DataFrame(rest, copy=False)
+            frame = (pd.concat([many, frame], axis=1) if len(many) else frame)[list(kinds)]
+            self._check_totals(frame)
+        only_count = any(all(name == str(i) for i, name in enumerate(self.row_names or [], start)) for start in (0, 1))
+        return frame if only_count else frame.set_axis(self.row_names)
 
     def is_text(self, name: str) -> bool:
         """Whether the file leaves a column's type open, as CSV always does."""
-        return self._named[name].type in _TEXT_TYPES
+        return self._cells("the command", [name])[0].type in TEXT_TYPES
 
     def verbatim(self, name: str) -> pd.Series:
         """A column as the text that the file holds, in which nothing counts as missing."""
+        (cells,) = self._cells("the command", [name])
         with naming(self.path):
-            cells = self._cells(name)
-            _check_flat(name, cells.type)
-            return cells.cast(pa.string()).to_pandas()
+            return as_text(name, cells).to_pandas()
 
-    def _cells(self, name: str) -> pa.ChunkedArray:
-        if self._counts[name] > 1:
-            raise ValueError(f"Several columns are named {name!r}. Rename them, or --drop them all.")
-        return self._named[name]
+    def _cells(self, asker: str, names: list[str]) -> list[pa.ChunkedArray]:
+        return [self._columns[self._places[number]] for number in self._numbers(asker, names)]
 
-    def _index(self) -> pd.Index:
-        names = self.row_names or []
-        counts_rows = any(all(name == str(i) for i, name in enumerate(names, start)) for start in (0, 1))
-        return pd.RangeIndex(len(self._columns[0])) if counts_rows else pd.Index(names)
-
-
-def _check_totals(frame: pd.DataFrame, columns: list[pa.ChunkedArray]) -> None:
-    """Refuse a last row that is labelled as a total, or is the sum of the rows above it."""
-    first = next((cells for cells in columns if cells[-1].as_py()), columns[0])
-    label = first[-1].as_py()
-    labelled = _TOTAL.fullmatch(label.strip()) and pc.sum(pc.equal(first, label)).as_py() == 1
-    sums = 0
-    for _, column in frame.items():
-        if column.dtype.kind in "if" and np.isfinite(last := column.iloc[-1]):
-            above = column.iloc[:-1]
-            if not np.isclose(above.sum(), last, rtol=1e-6, atol=0):
-                sums = 0
-                break
-            sums += (above.abs() > 0).sum() > 3  # Fewer terms add up by chance.
-    if len(frame) > 2 and (labelled or sums):
-        raise ValueError(
-            f"The last row ({label!r}) looks like totals. "
-            "Pass --skip-footer 1 to leave it out, or --skip-footer 0 to keep it."
+    def _numbers(self, asker: str, names: list[str]) -> np.ndarray:
+        numbers = self._vocabulary.find(names)
+        if not (absent := [names[j] for j in np.flatnonzero(numbers < 0)]):
+            return numbers
+        if twice := self._vocabulary.repeats(absent):
+            raise InputError(f"{self.path}: Several columns are named {twice[0]!r}. Rename them, or --drop them all.")
+        raise InputError(
+            f"{self.path}: There is no column {listed(absent, 3)}, which {asker} names. It has {listed(self.names, 8)}."
         )
 
-
-def _check_flat(name: str, stored: pa.DataType) -> None:
-    if pa.types.is_nested(stored) or pa.types.is_binary(stored):
-        raise ValueError(f"Column {name!r} holds {stored}. Leave it out with --drop {name!r}.")
-
-
-def _convert(name: str, cells: pa.ChunkedArray, kind: Kind, options: ReadOptions) -> Any:
-    """Type a column. Those that Parquet has already typed stay so, unless another kind is asked for."""
-    stored = cells.type
-    if stored in _TEXT_TYPES:
-        return typed_column(name, cells.cast(pa.string()), kind, options)
-    _check_flat(name, stored)
-    if pa.types.is_dictionary(stored) and kind in ("auto", "text"):
-        # The order of an ordered factor is the order of a target's classes.
-        column = cells.to_pandas().array
-        return column.rename_categories(str) if kind == "text" else column
-    if kind in ("auto", "number") and (pa.types.is_integer(stored) or pa.types.is_floating(stored)):
-        return without_markers(cells.to_numpy(), options)
-    if pa.types.is_timestamp(stored):
-        cells = cells.cast(pa.timestamp("us"), safe=False)  # UTC, as for text.
-    return typed_column(name, cells.cast(pa.string()), kind, ReadOptions())
+    def _check_totals(self, frame: pd.DataFrame) -> None:
+        """Refuse a last row that is labelled as a total, or is the sum of the rows above it."""
+        numbers = frame.select_dtypes("number").iloc[:, :_MOST_SUMMED].astype(np.float64)
+        own = pd.DataFrame({"sum": numbers.sum(), "terms": (numbers.abs() > 0).sum()})
+        self._sums = sums = own + self._sums_above
+        if not self._may_end_in_totals or len(frame) < 3:
+            return
+        first, last = next((cells for cells in self._columns if cells[-1].as_py()), self._columns[0]), numbers.iloc[-1]
+        label, filled = first[-1].as_py(), np.isfinite(last)
+        labelled = _TOTAL.fullmatch(label.strip()) and pc.sum(pc.equal(first, label)).as_py() == 1
+        adds_up = np.isclose((sums["sum"] - last)[filled], last[filled], rtol=1e-6, atol=0).all()
+        if labelled or (adds_up and (sums["terms"][filled] > 4).any()):  # Fewer terms add up by chance.
+            raise InputError(
+                f"The last row ({label!r}) looks like totals. "
+                "Pass --skip-footer 1 to leave it out, or --skip-footer 0 to keep it."
+            )

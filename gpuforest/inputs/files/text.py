@@ -1,31 +1,25 @@
-"""Find the table in a CSV, TSV or Parquet file, as people and spreadsheets save them."""
+"""Finds the table in delimited text, as people and spreadsheets save it."""
 
-import bz2
 import csv
-import gzip
 import io
-import lzma
-import os
 import re
-import zipfile
-import zlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
-from pathlib import Path
-from typing import Any, NamedTuple
+from itertools import chain, islice
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-import pyarrow.parquet
 
-from gpuforest.inputs.files.cells import MISSING, NUMBER, ReadOptions
-from gpuforest.inputs.files.table import Table, naming
+from gpuforest.common.errors import InputError
+from gpuforest.inputs.files.cells import MISSING, ReadOptions
+from gpuforest.inputs.kinds import PLAIN_NUMBER
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
+BLOCK_CHARACTERS, FEWEST_LINES, LONGEST_LINE = 1 << 22, 200, 1 << 27
+_QUOTED = re.compile(r'(?<![^,;|\s])"[^"]*+(?:""[^"]*+)*+("?)')
 _SAMPLE_ROWS = 30
 
 
@@ -44,79 +38,45 @@ class _Row(NamedTuple):
         return any(map(_is_number, self.cells))
 
 
-def open_table(path: str | os.PathLike[str], options: ReadOptions) -> Table:
-    """Split a file into columns. One that cannot be read, or is ambiguous, raises OSError or ValueError."""
-    with naming(path):
-        data = _read_bytes(Path(path))
-        if data.startswith(b"PAR1") and (b"\0" in data or Path(path).suffix in PARQUET_SUFFIXES):
-            return Table(path, *_read_parquet(data), options, may_have_totals=False)
-        text = _decode(data, options.encoding)
-        del data  # Two copies of a large file at a time are enough.
-        data = text.encode()
-        del text
-        return Table(path, *_read_text(data, options), options, may_have_totals=options.skip_footer is None)
-
-
-def _unzip(data: bytes) -> bytes:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
-        if len(names) != 1:
-            raise ValueError(f"the archive holds {len(names)} files instead of one")
-        return archive.read(names[0])
-
-
-_DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": gzip.decompress,
-    ".bz2": bz2.decompress,
-    ".xz": lzma.decompress,
-    ".zip": _unzip,
-    ".zst": lambda data: pa.input_stream(pa.py_buffer(data), compression="zstd").read(),
-}
-
-
-def _read_bytes(path: Path) -> bytes:
-    data = path.read_bytes()
+def _pieces(stream: IO[bytes], options: ReadOptions) -> Iterator[bytes]:
+    """Runs of whole rows in UTF-8, without the footer."""
     try:
-        return _DECOMPRESS.get(path.suffix.lower(), bytes)(data)
-    except (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as e:
-        raise ValueError(f"Cannot decompress the file, which may be truncated or damaged: {e}.") from None
-
-
-def _decode(data: bytes, encoding: str) -> str:
-    try:
-        text = data.decode(encoding)
+        text = io.TextIOWrapper(stream, options.encoding, newline="")
+        piece = text.read(BLOCK_CHARACTERS).removeprefix("\ufeff")
+        size = min(LONGEST_LINE, BLOCK_CHARACTERS * -(-FEWEST_LINES // (1 + piece.count("\n") + piece.count("\r"))))
+        piece += "" if "\0" in piece else text.read(size - BLOCK_CHARACTERS)
+        while piece and "\0" not in piece:
+            rest, following = text.readline(LONGEST_LINE), text.read(size)
+            if len(rest) == LONGEST_LINE or len(piece) > 4 * LONGEST_LINE:
+                raise InputError(f"A row is longer than {LONGEST_LINE:,} characters. Close any open quote.")
+            piece, is_last = piece + rest, len(following) < size
+            if is_last or (piece.count('"') % 2 and "" in _QUOTED.findall(piece)):  # it ends within a cell
+                piece, following = piece + following, ""
+            if is_last and options.skip_footer:
+                piece = b"".join(piece.encode().rstrip().splitlines(keepends=True)[: -options.skip_footer]).decode()
+            if (following or is_last) and "\0" not in piece:
+                yield piece.encode()
+                piece = following
     except LookupError:
-        raise ValueError(f"--encoding {encoding!r} is not a known encoding.") from None
+        raise InputError(f"--encoding {options.encoding!r} is not a known encoding.") from None
     except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        raise ValueError(
-            f"The file is neither Parquet nor text in the encoding {encoding}. Save a workbook as CSV; "
-            "for other text pass --encoding, such as cp1252 or utf-16."
+        piece = "\0"
+    if piece:
+        raise InputError(
+            f"The file is neither Parquet nor text in the encoding {options.encoding}. Give another format's file its "
+            "usual ending, such as .xlsx; for other text pass --encoding, such as cp1252 or utf-16."
         )
-    return text.removeprefix("\ufeff")
 
 
-def _read_parquet(data: bytes) -> tuple[list[str], list[pa.ChunkedArray]]:
-    try:
-        table = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read()
-    except (OSError, pa.ArrowException) as error:
-        raise ValueError(f"The Parquet file is truncated or damaged: {error}") from None
-    # pandas stores an unnamed index as the last column.
-    names, columns = [name.strip() for name in table.column_names], table.columns
-    if names[-1:] == ["__index_level_0__"]:
-        names, columns = ["", *names[:-1]], [columns[-1], *columns[:-1]]
-    return names, columns
-
-
-def _read_text(data: bytes, options: ReadOptions) -> tuple[list[str], list[pa.ChunkedArray]]:
-    if options.skip_footer:
-        data = b"".join(data.rstrip().splitlines(keepends=True)[: -options.skip_footer])
+def read_text(stream: IO[bytes], options: ReadOptions) -> Iterator[pa.Table]:
+    """Blocks of columns of text."""
+    pieces = _pieces(stream, options)
+    data = next(pieces, b"")
     delimiter, rows = _choose_delimiter(data, options)
     if options.skip_rows is None:
         rows = _below_titles(rows)
     if len(rows) < 2:
-        raise ValueError("The file has no rows of data below a header.")
+        raise InputError("The file has no rows of data below a header.")
     header, body = rows[0], rows[1:]
     if options.skip_rows is None:
         _check_header(header, body)
@@ -126,11 +86,14 @@ def _read_text(data: bytes, options: ReadOptions) -> tuple[list[str], list[pa.Ch
     quoted = data[header.end : body[0].end].lstrip().startswith(b'"')
     if width == len(header.cells) + 1 and any(row.reach == width for row in body):
         names, width = (["", *names], width) if quoted or delimiter != "," else (names, width - 1)
-    return names + [""] * (width - len(names)), _split_cells(data, header, delimiter, width)
+    line, names = header.line, names + [""] * (width - len(names))
+    for piece in chain([data[header.end :]], pieces):
+        yield _split_cells(piece, line, delimiter, width).rename_columns(names)
+        line += piece.count(b"\n") or piece.count(b"\r")
 
 
 def _is_number(cell: str) -> bool:
-    return re.fullmatch(NUMBER, cell.replace(",", ".")) is not None
+    return re.fullmatch(PLAIN_NUMBER, cell.replace(",", ".")) is not None
 
 
 def _first_rows(data: bytes, delimiter: str, skip: int) -> list[_Row]:
@@ -166,7 +129,7 @@ def _choose_delimiter(data: bytes, options: ReadOptions) -> tuple[str, list[_Row
         with suppress(csv.Error):  # A wide row is one overlong cell to the wrong delimiter.
             splits[delimiter] = _first_rows(data, delimiter, skip)
     if not splits:
-        raise ValueError("Cannot split the rows into cells. Close any open quote, or pass --delimiter.")
+        raise InputError("Cannot split the rows into cells. Close any open quote, or pass --delimiter.")
 
     def evenness(delimiter: str) -> tuple[int, bool]:
         width, count = _usual_width(splits[delimiter])
@@ -194,21 +157,21 @@ def _check_header(header: _Row, body: list[_Row]) -> None:
         return  # The default names of pandas, after its index.
     for row in body:
         if row.cells == header.cells:
-            raise ValueError(f"Line {row.line} repeats line {header.line}. The file needs one header.")
+            raise InputError(f"Line {row.line} repeats line {header.line}. The file needs one header.")
     for position, name in enumerate(header.cells):
         below = [row.cells[position] for row in body if position < len(row.cells)]
         if name in MISSING or _is_number(name) or name in below:
             continue
         if any(map(_is_number, below)) or not header.has_number:
             return
-    raise ValueError(
+    raise InputError(
         f"Line {header.line} ({', '.join(header.cells[:4])}) looks like data, not column names. "
         f"Add a header, or pass --skip-rows {header.line - 1} if this line is the header."
     )
 
 
-def _split_cells(data: bytes, header: _Row, delimiter: str, width: int) -> list[pa.ChunkedArray]:
-    """Split everything below the header into columns of text, leaving out blank rows."""
+def _split_cells(data: bytes, line: int, delimiter: str, width: int) -> pa.Table:
+    """Split the rows that follow a line into columns of text, leaving out blank ones."""
     ragged = []
 
     def on_ragged(row: Any) -> str:
@@ -220,8 +183,8 @@ def _split_cells(data: bytes, header: _Row, delimiter: str, width: int) -> list[
     names = [str(position) for position in range(width)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(data)[header.end :]),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24, use_threads=False),
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
@@ -229,17 +192,17 @@ def _split_cells(data: bytes, header: _Row, delimiter: str, width: int) -> list[
         if not ragged:
             raise
         row = ragged[0]
-        start = re.compile(rb"(?<=[\r\n])" + re.escape(row.text.encode()) + rb"(?![^\r\n])")
-        found = start.search(data, header.end)
-        line = len(data[: found.start() if found else None].splitlines()) + 1
-        raise ValueError(
+        start = re.compile(rb"(?<![^\r\n])" + re.escape(row.text.encode()) + rb"(?![^\r\n])")
+        found = start.search(data)
+        line += len(data[: found.start() if found else None].splitlines()) + 1
+        raise InputError(
             f"Line {line} ({row.text[:40]!r}) has {row.actual_columns} cells instead of {width}. "
             "Repair it, or pass --delimiter, --skip-rows (for a title) or --skip-footer (for notes)."
         ) from None
-    last = (table.column(width - 1)[-1].as_py() or '"').encode()
+    last = ((len(table) and table.column(width - 1)[-1].as_py()) or '"').encode()
     if not last.endswith(b'"') and data.endswith(b'"' + last):
-        raise ValueError(f"The quote before {last.decode()[:40]!r} is never closed. Is the file truncated?")
-    return _without_blank_rows(table).columns
+        raise InputError(f"The quote before {last.decode()[:40]!r} is never closed. Is the file truncated?")
+    return _without_blank_rows(table)
 
 
 def _without_blank_rows(table: pa.Table) -> pa.Table:

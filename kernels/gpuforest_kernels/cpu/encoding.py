@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..binning import edge_span, or_missing, raised
-from ..records import Array, Codes, Edges
+from ..binning import edge_span, or_missing, raised, table_value
+from ..nodes import code_at
+from ..records import Array, Codes, Edges, Tables
 from .compiling import kernel
 from .lowlevel import advance, keep_rolled, pointer
 
@@ -31,3 +32,14 @@ def encode(values: Array, first_feature: int, edges: Edges, codes: Codes, partia
                 n_open -= step
             for i in range(size):
                 column[(start + i) * codes.row_stride] = np.uint8(or_missing(found[i], some[i]))
+
+
+@kernel
+def add_tables(codes: Codes, first_row: int, n_rows: int, tables: Tables, sums: Array) -> None:
+    """Add each table's value for a run of rows to `sums` (rows,)."""
+    found = pointer(sums)
+    for table in range(len(tables.features)):
+        feature, start = tables.features[table], tables.starts[table]
+        for row in range(first_row, first_row + n_rows):
+            keep_rolled()
+            found[row] += table_value(tables, start, code_at(codes, row, feature))

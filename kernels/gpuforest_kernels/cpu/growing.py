@@ -5,24 +5,24 @@ from numba.extending import register_jitable
 
 from ..draws import ROOT, derive, row_count
 from ..nodes import FEATURE_SHIFT, LEAF_TEST, make_node, overshoot
-from ..records import KEEP, MEANS, MISSING, Array, Bagging, Batch, Codes, Grown, Growth, Training
+from ..records import KEEP, MEANS, MISSING, Array, Bagging, Batch, Codes, Growth, Training
 from ..splits import (
     NO_CHOICE,
     candidate_row,
-    class_share,
     count_of,
+    counts_to_shares,
+    ends_pruned_tree,
     final_test,
     is_at_mean,
     leaf_vote,
     make_total,
     may_split,
-    share_per_draw,
     trial_test,
 )
 from .bagging import draw_bag
 from .compiling import kernel
 from .lowlevel import advance, keep_apart, keep_rolled, pointer
-from .scratch import STACK_FIELDS, Scratch
+from .scratch import STACK_FIELDS, Grown, Scratch
 from .search import Node, best_choice
 from .walking import add_oob_rows
 
@@ -104,18 +104,21 @@ def _grow(
     growth: Growth,
     root: tuple[int, int, int],
     few_rows: int,
+    node_sizes: Array,
     nodes: Array,
     leaf_counts: Array,
     scratch: Scratch,
 ) -> int:
     """Grow a tree from a root's (rows, total, key), and return the number of leaves.
 
-    Classes are counted only if `leaf_counts` has rows.
+    Classes are counted only if `leaf_counts` has rows. Each leaf gets a vote for each of `node_sizes`.
     """
     stack, half = pointer(scratch.stack), scratch.rows.shape[1]
     n_classes, n_features = leaf_counts.shape[1], growth.candidates.shape[1]
     n_rows, total, key = root
     index, start, depth, n_leaves, n_nodes, top = 0, 0, 0, 0, 1, 0
+    votes, sizes, n_sizes = pointer(scratch.leaf_values), pointer(node_sizes), len(node_sizes)
+    n_ended = 0  # the pruned trees that end above this node, and so have their votes
     while True:
         first = start + (depth & 1) * half
         rows, totals = advance(pointer(scratch.rows), first), advance(pointer(scratch.totals), first)
@@ -124,18 +127,21 @@ def _grow(
         choice = NO_CHOICE
         if may_split(growth, total, depth) and not _is_pure(node):
             choice = best_choice(codes, training, node, few_rows, scratch)
+        while n_ended < n_sizes and (choice == NO_CHOICE or ends_pruned_tree(total, sizes[n_ended])):
+            votes[n_ended] = leaf_vote(total)
+            n_ended += 1
         if choice != NO_CHOICE:
             trial = trial_test(growth, key, choice)
             test, n_left, left = _partition(codes, training, node, trial, key, -half if depth & 1 else half)
             nodes[index] = make_node(test, n_nodes - index)
             stack[top], stack[top + 1], stack[top + 2] = n_nodes + 1, start + n_left, n_rows - n_left
             stack[top + 3], stack[top + 4], stack[top + 5] = total - left, derive(key, 1), depth + 1
+            stack[top + 6] = n_ended
             index, n_rows, total, key, depth = n_nodes, n_left, left, derive(key, 0), depth + 1
             n_nodes += 2
             top += STACK_FIELDS
             continue
         nodes[index] = make_node(LEAF_TEST, -n_leaves)
-        pointer(scratch.leaf_totals)[n_leaves] = total
         if len(leaf_counts):
             _count_classes(training, node, advance(pointer(leaf_counts), n_leaves * n_classes), n_classes)
         n_leaves += 1
@@ -143,12 +149,15 @@ def _grow(
             return n_leaves
         top -= STACK_FIELDS
         index, start, n_rows = stack[top], stack[top + 1], stack[top + 2]
-        total, key, depth = stack[top + 3], stack[top + 4], stack[top + 5]
+        total, key, depth, n_ended = stack[top + 3], stack[top + 4], stack[top + 5], stack[top + 6]
+        for size in range(n_ended):
+            keep_rolled()
+            votes[n_sizes + size] = votes[size]
+        votes = advance(votes, n_sizes)
 
 
 @kernel
 def grow_trees(
-    codes: Codes,
     training: Training,
     bagging: Bagging,
     growth: Growth,
@@ -158,6 +167,7 @@ def grow_trees(
     scratch: Scratch,
 ) -> None:
     """Grow a batch of trees. Nodes of up to `few_rows` rows are searched without histograms."""
+    codes = training.codes
     for offset in range(batch.n_trees):
         tree = batch.first_tree + offset
         which = tree // growth.trees_per_set - batch.first_set
@@ -168,17 +178,13 @@ def grow_trees(
         n_rows, total = _list_bag(training, bagging, tree_key, pointer(batch.scores[which]), scratch)
         root = n_rows, total, derive(tree_key, ROOT)
         counted = leaf_counts[: 0 if batch.mode == MEANS else len(leaf_counts)]
-        n_leaves = _grow(codes, training, growth, root, few_rows, pointer(nodes), counted, scratch)
+        sizes = batch.node_sizes[: len(batch.node_sizes) if batch.mode == MEANS else 0]
+        n_leaves = _grow(codes, training, growth, root, few_rows, sizes, pointer(nodes), counted, scratch)
         grown.n_leaves[slot] = n_leaves
-        leaf_totals = pointer(scratch.leaf_totals)
+        totals, width = pointer(batch.totals[which]), batch.totals.shape[2]
         if batch.mode == MEANS:
-            for leaf in range(n_leaves):
-                leaf_totals[leaf] = leaf_vote(leaf_totals[leaf])
-            add_oob_rows(nodes, 0, codes, n_oob, leaf_totals, pointer(batch.totals[which]), 1, scratch)
+            add_oob_rows(nodes, 0, codes, n_oob, pointer(scratch.leaf_values), totals, width, scratch)
         elif batch.mode != KEEP:
-            shares, width = pointer(leaf_counts), leaf_counts.shape[1]
             for leaf in range(n_leaves):
-                per_draw = share_per_draw(count_of(leaf_totals[leaf]))
-                for cell in range(leaf * width, (leaf + 1) * width):
-                    shares[cell] = class_share(shares[cell], per_draw)
-            add_oob_rows(nodes, 0, codes, n_oob, shares, pointer(batch.totals[which]), width, scratch)
+                counts_to_shares(advance(pointer(leaf_counts), leaf * width), width)
+            add_oob_rows(nodes, 0, codes, n_oob, pointer(leaf_counts), totals, width, scratch)

@@ -5,7 +5,7 @@ from numba.extending import register_jitable
 
 from ..draws import DONORS, derive
 from ..nodes import link_of
-from ..permutation import Shuffle, row_factor, sample_spacing, step_and_detour
+from ..permutation import Shuffle, part_of_tree, row_factor, sample_spacing, step_and_detour
 from ..records import Array, Bagging, Codes, Training, Trees
 from .bagging import draw_bag
 from .compiling import kernel
@@ -67,17 +67,17 @@ def _judge_rows(
 
 @kernel
 def add_importance(
-    codes: Codes,
     training: Training,
     bagging: Bagging,
     trees: Trees,
     first_tree: int,
+    trees_per_part: int,
     losses: Array,
     rises: Array,
     scratch: Scratch,
 ) -> None:
-    """Add each tree's rise in error to `rises` (features,). `losses` is (leaves, true class)."""
-    oob_rows = pointer(scratch.oob_rows)
+    """Add each tree's rise in error to its part's row of `rises` (parts, features). `losses` is (leaves, class)."""
+    codes, oob_rows = training.codes, pointer(scratch.oob_rows)
     for offset in range(len(trees.roots)):
         tree_key = derive(bagging.key, first_tree + offset)
         donor_key = derive(tree_key, DONORS)
@@ -88,6 +88,7 @@ def add_importance(
             oob_rows[n_judged] = oob_rows[place]
             weight += training.weights[oob_rows[place]]
             n_judged += 1
-        shuffle = Shuffle(trees.nodes, trees.roots[offset], oob_rows, n_judged, donor_key, len(rises))
+        shuffle = Shuffle(trees.nodes, trees.roots[offset], oob_rows, n_judged, donor_key, rises.shape[1])
+        own = pointer(rises[part_of_tree(first_tree, offset, trees_per_part)])
         for first in range(0, n_judged, WALKERS):
-            _judge_rows(shuffle, first, codes, training, weight, losses, pointer(rises), scratch)
+            _judge_rows(shuffle, first, codes, training, weight, losses, own, scratch)

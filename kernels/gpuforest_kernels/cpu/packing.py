@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..draws import derive
-from ..nodes import FEATURE_SHIFT, LEAF_TEST, make_node, read_node
-from ..records import Array, Grown
+from ..nodes import FEATURE_SHIFT, LEAF_TEST, leaf_hash, leaves_differ, make_node, read_node, renumbered
+from ..records import Array
 from .compiling import kernel
+from .scratch import Grown
 
 
 @kernel
@@ -41,10 +41,7 @@ def merge_equal_rows(rows: Array, table: Array, new_numbers: Array) -> int:
     """
     n_kept, mask = 0, len(table) - 1
     for row in range(len(rows)):
-        digest = 0
-        for j in range(rows.shape[1]):
-            digest = digest * 1_000_003 + rows[row, j]
-        place = derive(digest, 0) & mask
+        place = leaf_hash(rows, row) & mask
         while True:
             kept = table[place] - 1
             if kept < 0:
@@ -53,10 +50,7 @@ def merge_equal_rows(rows: Array, table: Array, new_numbers: Array) -> int:
                 for j in range(rows.shape[1]):
                     rows[kept, j] = rows[row, j]
                 break
-            differences = 0
-            for j in range(rows.shape[1]):
-                differences |= rows[kept, j] ^ rows[row, j]
-            if differences == 0:
+            if not leaves_differ(rows, kept, row):
                 break
             place = (place + 1) & mask
         new_numbers[row] = kept
@@ -66,8 +60,7 @@ def merge_equal_rows(rows: Array, table: Array, new_numbers: Array) -> int:
 @kernel
 def renumber_leaves(nodes: Array, new_numbers: Array) -> None:
     for node in range(len(nodes)):
-        test, link = read_node(nodes, node)
-        nodes[node] = make_node(test, max(link, 0) - new_numbers[np.uint64(max(-link, 0))] * (link <= 0))
+        nodes[node] = renumbered(nodes, node, new_numbers)
 
 
 @kernel

@@ -1,1 +1,1 @@
-"""The rules scheduled for CUDA. A block of any size works on one tree, or one set, at a time."""
+"""The rules scheduled for CUDA. A block of whole warps works on one tree, or one set, at a time."""

@@ -1,105 +1,117 @@
-"""The best splits of one level of a tree. Each lane offers what it finds with an atomic maximum."""
+"""The best split of a node that has more rows than a warp has lanes, from histograms in shared memory."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ..nodes import code_at
-from ..records import MISSING, N_CODES, Array, Codes, Growth
+from ..records import MISSING, N_CODES, Array, Growth, Training
 from ..splits import NO_CHOICE, candidate_row, count_of, make_choice, split_gain, sum_of
-from .compiling import cuda, device
-from .scratch import BEST, END, KEY, OPEN, START, TOTAL
+from .arena import Tree, Waiting, entries_at, row_of, total_of
+from .compiling import advance, atomic_add, cuda, device, halves, pointer
+from .teams import ALL, WARP, Team, lane_number, sum_of_earlier, team_max, wait_for, warp_number
 
-GROUP = 2  # histograms in shared memory at once; few, so that many blocks fit on a multiprocessor
-SEGMENT = 16  # bins that one lane scans
-SEGMENTS = N_CODES // SEGMENT
-# A spare cell after each segment holds its sum, and spreads the lanes over the memory banks.
-HISTOGRAM_CELLS = GROUP * SEGMENTS * (SEGMENT + 1)
+HISTOGRAM_WORDS = N_CODES + N_CODES // 8  # a spare after every eight spreads the scanning lanes over the banks
+
+
+class Grower(NamedTuple):
+    """What splitting any node of one tree needs."""
+
+    training: Training
+    growth: Growth
+    scores: Array  # pointer
+    tree: Tree
+    n_nodes: Array  # a shared counter
+
+
+class Best(NamedTuple):
+    """The best split that a lane has seen."""
+
+    gain: float
+    choice: int
 
 
 @device
-def _rank(left: int, total: int, choice: int) -> int:
-    """Orders splits by gain, then by smallest choice; 0 is no split. Positive floats order as their bits."""
-    if not 0 < count_of(left) < count_of(total):
-        return 0
+def nothing_yet() -> Best:
+    return Best(np.float32(-1), np.uint32(NO_CHOICE))
+
+
+@device
+def better(best: Best, left: int, total: int, choice: int) -> Best:
+    """A split with an empty side has a gain of NaN, which never wins."""
     gain = split_gain(count_of(left), sum_of(left), count_of(total), sum_of(total))
-    return (np.int64(np.float32(gain).view(np.int32)) << 32) | (NO_CHOICE - choice)
+    wins = (gain > best.gain) | ((gain == best.gain) & (np.uint32(choice) < best.choice))
+    return Best(gain if wins else best.gain, np.uint32(choice) if wins else best.choice)
 
 
 @device
-def choice_of(rank: int) -> int:
-    return NO_CHOICE - (rank & NO_CHOICE)
+def gain_rank(best: Best) -> int:
+    """Rises with the gain, and is 0 for no split. Floats that are not negative order as their bits."""
+    return np.uint32(np.float32(best.gain).view(np.int32) + 1 if best.gain >= 0 else 0)
 
 
 @device
-def _best_rank(left: int, missing: int, total: int, slot: int, code: int) -> int:
-    rank = _rank(left, total, make_choice(slot, 0, code))
-    if missing:
-        rank = max(rank, _rank(left + missing, total, make_choice(slot, 1, code)))
-    return rank
+def candidates_of(growth: Growth, node_key: int) -> Array:
+    return advance(pointer(growth.candidates), candidate_row(growth, node_key) * growth.candidates.shape[1])
 
 
 @device
-def search_from_row(
-    codes: Codes, growth: Growth, rows: Array, totals: Array, place: int, state: Array, node: int
-) -> None:
-    """Try one row's code as the threshold of every candidate, so that a small node keeps its lanes busy."""
-    start, end, total = state[node, START], state[node, END], state[node, TOTAL]
-    features = candidate_row(growth, state[node, KEY])
-    best = 0
-    for slot in range(growth.candidates.shape[1]):
-        feature = growth.candidates[np.uint64(features), np.uint64(slot)]
-        threshold = code_at(codes, rows[place], feature)
-        if threshold == MISSING:
-            continue
-        left, missing = 0, 0
-        for other in range(start, end):
-            code, row_total = code_at(codes, rows[np.uint64(other)], feature), totals[np.uint64(other)]
-            left += row_total if code <= threshold else 0
-            missing += row_total if code == MISSING else 0
-        best = max(best, _best_rank(left, missing, total, slot, threshold))
-    if best > state[node, BEST]:
-        cuda.atomic.max(state, (node, BEST), best)
+def _cell(code: int) -> int:
+    return np.uint32(code + (code >> 3))
 
 
 @device
-def _cell(member: int, code: int) -> int:
-    return np.uint32((member * N_CODES + code) + (member * N_CODES + code >> 4))
+def _add_total(histogram: Array, code: int, total: int) -> None:
+    """Two 32-bit atomics and a carry. One of 64 bits would be a loop in shared memory."""
+    cell, low = halves(advance(histogram, _cell(code))), np.uint32(total)
+    carry = np.uint32(atomic_add(cell, 0, low) + low) < low
+    atomic_add(cell, 1, np.uint32((total >> 32) + carry))
 
 
 @device
-def search_histograms(codes: Codes, growth: Growth, rows: Array, totals: Array, state: Array, node: int) -> None:
-    """The whole block searches one large node."""
-    if not state[node, OPEN]:
-        return
-    lane, lanes = cuda.threadIdx.x, cuda.blockDim.x
-    histograms = cuda.shared.array(HISTOGRAM_CELLS, np.int64)
-    start, end, total = state[node, START], state[node, END], state[node, TOTAL]
-    features = candidate_row(growth, state[node, KEY])
-    best = 0
-    for first in range(0, growth.candidates.shape[1], GROUP):
-        n_members = min(GROUP, growth.candidates.shape[1] - first)
-        for cell in range(lane, HISTOGRAM_CELLS, lanes):
-            histograms[cell] = 0
-        cuda.syncthreads()
-        for place in range(start + lane, end, lanes):
-            for member in range(n_members):
-                code = code_at(codes, rows[place], growth.candidates[features, first + member])
-                cuda.atomic.add(histograms, _cell(member, code), totals[place])
-        cuda.syncthreads()
-        for segment in range(lane, n_members * SEGMENTS, lanes):
-            cell, segment_total = segment * (SEGMENT + 1), 0
-            for offset in range(SEGMENT):
-                segment_total += histograms[cell + offset]
-            histograms[cell + SEGMENT] = segment_total
-        cuda.syncthreads()
-        for segment in range(lane, n_members * SEGMENTS, lanes):
-            member, first_code = segment // SEGMENTS, segment % SEGMENTS * SEGMENT
-            left, missing = 0, histograms[_cell(member, MISSING)]
-            for earlier in range(member * SEGMENTS, segment):
-                left += histograms[earlier * (SEGMENT + 1) + SEGMENT]
-            for code in range(first_code, min(first_code + SEGMENT, MISSING)):
-                if histograms[_cell(member, code)]:
-                    left += histograms[_cell(member, code)]
-                    best = max(best, _best_rank(left, missing, total, first + member, code))
-        cuda.syncthreads()
-    if best:
-        cuda.atomic.max(state, (node, BEST), best)
+def _scan(histogram: Array, n_bins: int, total: int, slot: int, best: Best) -> Best:
+    """A warp tries every threshold, each lane a run of them, and leaves the histogram empty."""
+    missing = histogram[_cell(MISSING)]
+    per_lane = np.uint32((n_bins + WARP - 1) >> 5)
+    first = np.uint32(lane_number() * per_lane)
+    end, own = np.uint32(min(first + per_lane, n_bins)), 0
+    for code in range(first, end):
+        own += histogram[_cell(code)]
+    left = sum_of_earlier(own)
+    for code in range(first, end):
+        found = histogram[_cell(code)]
+        if found:
+            histogram[_cell(code)] = 0
+            left += found
+            best = better(best, left, total, make_choice(slot, 0, code))
+            if missing:
+                best = better(best, left + missing, total, make_choice(slot, 1, code))
+    cuda.syncwarp(ALL)
+    if lane_number() == 0:
+        histogram[_cell(MISSING)] = 0
+    return best
+
+
+@device
+def best_choice(team: Team, grower: Grower, node: Waiting, histograms: Array) -> int:
+    """`histograms` points to an empty one for each of the team's warps, so a pass serves that many candidates."""
+    codes, features = grower.training.codes, candidates_of(grower.growth, node.key)
+    entries, n_features = entries_at(grower.tree, node.start, node.depth), np.uint32(grower.growth.candidates.shape[1])
+    n_warps, own, best = np.uint32(team.size >> 5), warp_number() if team.is_block else np.uint32(0), nothing_yet()
+    for first in range(np.uint32(0), n_features, n_warps):
+        n_members = np.uint32(min(n_warps, np.int64(n_features) - first)) if team.is_block else np.uint32(1)
+        feature = features[first]
+        for place in range(team.rank, node.n_rows, team.size):
+            entry = entries[place]
+            total = total_of(entry, grower.scores)
+            _add_total(histograms, code_at(codes, row_of(entry), feature), total)
+            for member in range(np.uint32(1), n_members):
+                code = code_at(codes, row_of(entry), features[np.uint32(first + member)])
+                _add_total(advance(histograms, np.uint32(member * HISTOGRAM_WORDS)), code, total)
+        wait_for(team)
+        if own < n_members:
+            slot = np.int64(first + own)
+            n_bins = np.uint32(pointer(grower.training.n_bins)[features[slot]])
+            best = _scan(advance(histograms, own * HISTOGRAM_WORDS), n_bins, node.total, slot, best)
+        wait_for(team)
+    return NO_CHOICE - (team_max(team, np.int64(gain_rank(best)) << 32 | NO_CHOICE - best.choice) & NO_CHOICE)
