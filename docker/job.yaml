@@ -1,15 +1,5 @@
-# Fits the published method on one GPU. Put train.csv on the volume first.
-# A pod that replaces a lost one finds the checkpoint there, and resumes the width search.
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: gpuforest-work
-spec:
-  accessModes: [ReadWriteOnce]
-  resources:
-    requests:
-      storage: 10Gi
----
+# Fits the published method on one GPU, from a folder of Parquet files in a bucket, and saves the model there.
+# A pod that replaces a lost one finds the checkpoint in the bucket, and resumes the width search.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -43,13 +33,17 @@ spec:
           image: registry.example.com/gpuforest:rapids
           args:
             - fit
-            - train.csv
+            - s3://example-bucket/train/
             - --target=y
-            - --output=model.gpf
+            - --output=s3://example-bucket/model.gpf
             - --published
-            - --checkpoint=search.checkpoint
+            - --checkpoint=s3://example-bucket/search.checkpoint
             # Unlike auto, this fails if the pod has no usable GPU.
             - --backend=cuda
+          envFrom:
+            # AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and AWS_ENDPOINT_URL for a store other than Amazon's.
+            - secretRef:
+                name: gpuforest-bucket
           resources:
             requests:
               cpu: "2"
@@ -67,5 +61,4 @@ spec:
               mountPath: /work
       volumes:
         - name: work
-          persistentVolumeClaim:
-            claimName: gpuforest-work
+          emptyDir: {}
