@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from functools import partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,7 @@ WARPS_PER_MULTIPROCESSOR = 32  # at 64 registers a lane
 TREES_PER_MULTIPROCESSOR = 3  # the fewest that keep one busy
 ROWS_PER_WARP = 256  # a block has no more warps than this many rows each would occupy
 JOB_BYTES = 1 << 32  # unless more is needed to fill the card
+_DESCRIPTION = ("data", "shape", "strides", "typestr")
 
 # A small job cannot fill the card. This filter is set once, since `catch_warnings` is not safe in threads.
 warnings.filterwarnings("ignore", "(?s).*Grid size .* will likely result in GPU under-utilization")
@@ -90,9 +91,12 @@ class CudaDevice:
     def launch(self, kernel: Any, n_blocks: int, n_warps: int, *arguments: Any, shared_bytes: int = 0) -> None:
         self.xp.cuda.get_current_stream().synchronize()  # CuPy may have filled the arguments on another stream
         with cuda.gpus[self._card]:
-            view = partial(cuda.as_cuda_array, sync=False)
-            kernel[n_blocks, n_warps * WARP, 0, shared_bytes](*(map_arrays(view, each) for each in arguments))
+            kernel[n_blocks, n_warps * WARP, 0, shared_bytes](*(map_arrays(self._view, each) for each in arguments))
             cuda.synchronize()
+
+    def _view(self, array: Array) -> Array:
+        described = array.__cuda_array_interface__
+        return _view_of(self._card, *(described[key] for key in _DESCRIPTION))
 
     def _grid(self, n_items: int, n_rows: int, bytes_per_block: int) -> tuple[int, int]:
         """Enough blocks to fill the card, if their scratch fits. Blocks loop over the items."""
@@ -219,6 +223,12 @@ class CudaDevice:
                 arguments = game, roots[trees.start : trees.stop], codes, some.start, len(some), sums, *scratch
                 self.launch(explaining.explain, -(-size // (4 * WARP)), 4, *arguments)
         values += sums.sum(axis=0)
+
+
+@lru_cache(1024)
+def _view_of(card: int, *description: Any) -> Array:
+    """numba takes longer to wrap and type an array than a small kernel runs. A view owns no memory, so it is kept."""
+    return cuda.from_cuda_array_interface(dict(zip(_DESCRIPTION, description, strict=True), version=2), sync=False)
 
 
 def _even_size(n_items: int, most: int) -> int:

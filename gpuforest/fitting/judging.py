@@ -18,7 +18,7 @@ from gpuforest.model.predictor import Evidence, Predictor
 from gpuforest.model.records import FittedForest, Importance, OutOfBagRows
 from gpuforest_kernels.records import SHARE_ONE
 
-SAMPLE_ROWS, FEWEST_OF_A_CLASS = 20_000, 1000  # are plenty for a calibration, a curve or a quantile
+SAMPLE_ROWS, FEWEST_OF_A_CLASS = 10_000, 1000  # are plenty for a calibration, a curve or a quantile
 
 
 class HeldOut(NamedTuple):
