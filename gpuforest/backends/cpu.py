@@ -95,7 +95,7 @@ class CpuDevice:
         return results
 
     def encode(self, values: Array, first_feature: int, edges: Edges, codes: Codes) -> None:
-        encoding.encode(values, first_feature, edges, codes, np.empty(512, np.int64))
+        encoding.encode(values, first_feature, edges, codes, np.empty(encoding.SCRATCH_WORDS, np.int64))
 
     def add_tables(self, codes: Codes, rows: range, tables: Tables, sums: Array) -> None:
         encoding.add_tables(codes, rows.start, len(rows), tables, sums)

@@ -27,7 +27,7 @@ from gpuforest.inputs.tables import (
 )
 from gpuforest_kernels.records import Array
 
-BLOCK_CELLS = 1 << 20
+BLOCK_CELLS = 1 << 19
 TILE_CELLS = 1 << 14  # NumPy transposes several times faster in pieces that fit the cache
 
 

@@ -35,6 +35,14 @@ def test_codes_rise_with_the_values_use_every_bin_and_ignore_other_columns(seed,
     assert len(set(alone[known])) == min(255, len(set(column[known])))
 
 
+@given(st.lists(st.floats(allow_nan=False), min_size=6, max_size=40), st.integers(0, 100))
+def test_many_rows_are_encoded_as_a_plain_search_would(values, seed):
+    rng = np.random.default_rng(seed)
+    column = rng.choice([*values, *rng.normal(size=seed), np.nan], 2000)
+    expected = np.where(np.isnan(column), 255, np.unique(column, return_inverse=True)[1])
+    np.testing.assert_array_equal(codes_of(column)[0], expected)
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_frequent_counts_have_bins_of_their_own(sign):
     counts = sign * np.floor(RNG.lognormal(1, 3, 100_000))
