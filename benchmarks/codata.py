@@ -1,4 +1,4 @@
-"""The co-data forest: against R's figures on three real studies, on simulations, and at methylation size."""
+"""The co-data forest: on five real studies, against R's figures, on simulations, and at methylation size."""
 
 import warnings
 
@@ -18,16 +18,33 @@ IN_R = {"verlaat64": (0.670, 0.723, 2.1), "mirna": (0.631, 0.653, 2.4), "wurding
 def real_study(data, name: str) -> dict:
     X, y, codata = load_codata(data, name)
     relations = {source: relation for source, (relation, _) in STUDIES[name].items()}
-    model = CoDataForestClassifier(codata[list(relations)], relations=relations, screening=None, backend="cpu")
-    areas, validated = [], []
+    options = {"relations": relations, "screening": None, "outcome_shuffles": 0, "backend": "cpu"}
+    model, areas = CoDataForestClassifier.published(codata[list(relations)], **options), []
     for seed in range(10):
         model.set_params(random_state=seed).fit(X, y)
         areas.append([roc_auc_score(y, forest.oob_proba_[:, 1]) for forest in (model.base_forest_, model.forest_)])
-        validated.append(evaluate(model, X, y, random_state=seed).loc["auc", ["base", "value"]])
     elapsed = seconds(lambda: model.set_params(n_jobs=1).fit(X, y), 5)
-    pairs = {"OOB AUC": np.mean(areas, 0), "R's OOB AUC": IN_R[name][:2], "5-fold AUC": np.mean(validated, 0)}
+    pairs = {"OOB AUC": np.mean(areas, 0), "R's OOB AUC": IN_R[name][:2]}
     found = {title: f"{base:.3f} → {guided:.3f}" for title, (base, guided) in pairs.items()}
     return found | {"seconds, one thread": elapsed, "R's seconds": IN_R[name][2], "ratio": IN_R[name][2] / elapsed}
+
+
+def with_the_defaults(data, name: str) -> dict:
+    X, y, codata = load_codata(data, name)
+    model, areas, p_values = CoDataForestClassifier(codata, backend="cpu"), [], []
+    for seed in range(10):
+        areas.append(evaluate(model.set_params(random_state=seed), X, y, random_state=seed).loc["auc"])
+    for rng in map(np.random.default_rng, range(100)):
+        p_values.append(model.set_params(random_state=rng).fit(X, rng.permutation(y)).screening_["p_value"])
+    areas = pd.DataFrame(areas)
+    return {
+        "data": "{:,} × {:,}".format(*X.shape),
+        "base": areas["base"].mean(),
+        "guided": areas["value"].mean(),
+        "change": f"{areas['change'].mean():+.3f} ± {areas['change'].sem():.3f}",
+        "shuffled outcome: any p < 0.05": np.mean(np.min(p_values, axis=1) < 0.05),
+        "seconds": seconds(lambda: model.set_params(random_state=0).fit(X, y), 5),
+    }
 
 
 def simulation(n_classes: int, shuffled: bool, n_runs: int) -> dict:
@@ -58,7 +75,9 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", UnguidedWarning)
     print(describe_machine())
     table = pd.DataFrame({name: real_study(data, name) for name in STUDIES}).T
-    show("Base → guided, means of ten seeds", table.rename_axis("study"))
+    show("The paper's rule: base → guided, means of ten seeds", table.rename_axis("study"))
+    table = pd.DataFrame({name: with_the_defaults(data, name) for name in [*STUDIES, "lymphoma", "cervical_mirna"]}).T
+    show("The defaults with all the co-data: 5-fold AUC, means of ten seeds", table.rename_axis("study"))
     cases = {
         "two classes (AUC), informative": (2, False, 30),
         "two classes (AUC), shuffled": (2, True, 200),

@@ -33,13 +33,18 @@ RSCRIPT = shutil.which("Rscript")
 
 def make_parser(description: str, data_required: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, required=data_required, help="the folder that holds ordinal/ and codata/")
+    parser.add_argument("--data", type=Path, required=data_required, help="holds ordinal/, tables/ and codata/")
     return parser
 
 
 def load_ordinal(data: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
     table = pd.read_csv(data / "ordinal" / f"{name}.csv")
     return table.drop(columns="y").to_numpy(float), table["y"].to_numpy()
+
+
+def load_table(data: Path, name: str) -> tuple[pd.DataFrame, np.ndarray]:
+    table = pd.read_csv(data / "tables" / f"{name}.csv.gz", keep_default_na=False, na_values=[""])
+    return table.drop(columns="y").copy(), table["y"].to_numpy()
 
 
 def load_codata(data: Path, name: str) -> tuple[pd.DataFrame, np.ndarray, pd.DataFrame]:

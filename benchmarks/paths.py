@@ -2,11 +2,10 @@
 
 import argparse
 import multiprocessing
-import os
-import subprocess
-import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,9 @@ from sklearn.ensemble import RandomForestClassifier
 import gpuforest
 from common import describe_machine, peak_gigabytes, ranger_seconds, seconds, show, simulate
 from gpuforest import OrdinalForestClassifier
+from gpuforest.backends.cpu import CpuDevice
+from gpuforest.backends.device import as_matrix
+from gpuforest.inputs.features import read_features
 from gpuforest.throughput import measure
 
 SHAPES = [(50, 5, 2), (300, 20, 4), (150, 5000, 3), (3000, 40, 30), (5000, 100, 5, True), (50_000, 15, 6)]
@@ -73,31 +75,53 @@ def api() -> None:
     show("The Python API, seconds", by_shape(time_calls))
 
 
-def run(*arguments, **variables) -> float:
-    options = {"check": True, "capture_output": True, "env": os.environ | variables}
-    return seconds(lambda: subprocess.run([sys.executable, *map(str, arguments)], **options), 1)
+def beside_onedal() -> None:
+    """It needs: pip install scikit-learn-intelex."""
+    if not find_spec("sklearnex"):
+        return
+    from sklearnex.ensemble import RandomForestRegressor
+
+    def compare(X, y):
+        n_trees, rounds = int(np.clip(10_000_000 // len(X), 20, 1000)), 3 if len(X) < 100_000 else 1
+        ours = OrdinalForestClassifier.published(search="none", importance=None, n_estimators=n_trees, **CPU)
+        theirs = RandomForestRegressor(n_trees, max_features="sqrt", min_samples_split=6, oob_score=True, n_jobs=-1)
+        times = [seconds(lambda model=model: model.fit(X, y), rounds) for model in (ours, theirs)]
+        return {"trees": float(n_trees), "gpuforest": times[0], "oneDAL": times[1], "ratio": times[1] / times[0]}
+
+    shapes = [(400, 65, 5), (5000, 11, 5), (100_000, 50, 5), (1_000_000, 50, 5)]
+    show("One forest with its OOB predictions, seconds", by_shape(compare, shapes))
 
 
-def command_line() -> None:
-    def time_commands(X, y):
-        with tempfile.TemporaryDirectory() as folder:
-            data, model, page = (Path(folder, name) for name in ("data.csv", "model.gpf", "report.html"))
-            pd.DataFrame(X.round(5)).add_prefix("x").assign(y=y).to_csv(data, index=False)
-            return {
-                "fit": run("-m", "gpuforest", "fit", data, "--target", "y", "--output", model),
-                "predict": run("-m", "gpuforest", "predict", model, data),
-                "report": run("-m", "gpuforest", "report", model, "--output", page),
-            }
+def as_shap_trees(model: OrdinalForestClassifier) -> dict:
+    """The same trees, over the byte codes."""
+    predictor, trees = model.predictor_, []
+    forest, draws = predictor.forest, predictor.forest.measure_nodes()[0]
+    means = forest.leaf_counts @ predictor.class_scores / forest.leaf_counts.sum(axis=1) / len(forest.roots)
+    for nodes, own_draws in zip(*(np.split(each, forest.roots[1:]) for each in (forest.nodes, draws)), strict=True):
+        links, tests = np.divmod(nodes, 1 << 32)
+        left = np.where(links > 0, np.arange(len(nodes)) + links, -1)
+        tree = {"children_left": left, "children_right": left + (links > 0), "children_default": left}
+        tree |= {"features": np.where(links > 0, tests >> 9, -1), "thresholds": (tests & 255) - (tests >> 8 & 1) + 0.5}
+        trees.append(tree | {"values": means[-np.minimum(links, 0), None], "node_sample_weight": own_draws * 1.0})
+    return {"trees": trees}
 
-    show("Whole commands, seconds", by_shape(time_commands, [SHAPES[1], (100, 20_000, 3), SHAPES[-1]]))
 
+def explanation() -> None:
+    if not find_spec("shap"):
+        return
+    import shap
 
-def start_up() -> None:
-    script = "import gpuforest as g; m = g.OrdinalForestClassifier(backend='cpu'); X, y = g.datasets.make_ordinal(50)"
-    with tempfile.TemporaryDirectory() as cache:
-        times = [run("-c", f"{script}; m.fit(X, y).predict(X)", NUMBA_CACHE_DIR=cache) for _ in range(4)]
-    table = pd.Series({"first, which compiles": times[0], "later": float(np.median(times[1:]))}, name="seconds")
-    show("A process that imports, fits 50 rows and predicts", table.rename_axis("process").to_frame())
+    def compare(X, y):
+        settings = {"n_estimators": 100, "max_features": "sqrt", "min_node_size": 5, "calibrate": False}
+        model, rows = OrdinalForestClassifier(n_jobs=1, **settings, **CPU).fit(X, y), X[: 500_000 // len(X) + 32]
+        codes = as_matrix(model.predictor_.encoder.encode(read_features(rows), {}, CpuDevice())).astype(np.float64)
+        explain = partial(shap.TreeExplainer(as_shap_trees(model)).shap_values, check_additivity=False)
+        gap = np.abs(explain(codes[:5]) - model.explain(rows[:5]).values).max()
+        times = seconds(lambda: model.explain(rows)), seconds(lambda: explain(codes), 1)
+        found = {"rows": float(len(rows)), "gpuforest": times[0], "shap": times[1], "ratio": times[1] / times[0]}
+        return found | {"largest difference": f"{gap:.0e}"}
+
+    show("Shapley values from the same 100 trees, seconds on one thread", by_shape(compare))
 
 
 def threads() -> None:
@@ -132,9 +156,8 @@ def scaling() -> None:
 
 
 if __name__ == "__main__":
-    sections = {
-        each.__name__: each for each in (final_forest, prediction, api, command_line, start_up, threads, scaling)
-    }
+    steps = final_forest, beside_onedal, prediction, explanation, api, threads, scaling
+    sections = {each.__name__: each for each in steps}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=", ".join(sections))
     print(describe_machine())

@@ -43,6 +43,8 @@ def command():
             n_test_rows=300,
             n_shuffles=50,
             n_codata_runs=1,
+            n_panel_runs=1,
+            n_rounds=2,
             n_folds=2,
             class_counts=(3,),
             published={"n_sets": 60, "n_prior_estimators": 20, "n_best_sets": 3, "n_estimators": 200},
@@ -112,6 +114,12 @@ def test_gamma_drops_features(study):
 
 def test_split_counts_follow_importance(study):
     assert study("usage")["usage, Pearson"].min() > 0.3
+
+
+def test_panels_come_from_both_forests_by_both_rankings(study):
+    areas = study("panels").pivot_table("AUC", ["ranking", "forest"], "size")
+    assert areas.shape == (8, 6)
+    assert areas.loc[("splits", "γ = 1")].mean() > 0.6
 
 
 @pytest.mark.parametrize("arguments", [["--data", ".", "nothing"], ["real"], ["--redraw", "real"]])

@@ -7,7 +7,7 @@ import pandas as pd
 
 from common import make_parser, show
 
-from . import classes, comparison, corf, hyperparameters, weightings
+from . import classes, comparison, corf, hyperparameters, panels, weightings
 from .sizes import FULL, QUICK
 
 # Each study is a function that yields raw records, and one that turns them into tables and a figure.
@@ -20,6 +20,7 @@ STUDIES = {
     "screening": (corf.run_screening, corf.report_screening),
     "gamma": (corf.run_gamma, corf.report_gamma),
     "usage": (corf.run_usage, corf.report_usage),
+    "panels": (panels.run, panels.report),
 }
 
 

@@ -25,13 +25,18 @@ GAMMAS = (*GAMMA_GRID, 2.5, 3.0, 4.0, 6.0)  # beyond the default grid, to see th
 N_SIMULATED_ROWS = 100
 
 
+def published(codata: pd.DataFrame, **options) -> CoDataForestClassifier:
+    """Without screening, every source guides."""
+    return CoDataForestClassifier.published(codata, screening=None, outcome_shuffles=0, **options)
+
+
 def real_studies(data: Path) -> Iterator[tuple]:
-    """Each study's name, X, y and model. Without screening, every source guides."""
+    """Each study's name, X, y and model."""
     for name, sources in STUDIES.items():
         X, y, codata = load_codata(data, name)
         relations = {source: relation for source, (relation, _) in sources.items()}
         codata = codata.loc[X.columns, list(relations)].reset_index(drop=True)
-        yield name, X.to_numpy(), y, CoDataForestClassifier(codata, relations=relations, screening=None, random_state=0)
+        yield name, X.to_numpy(), y, published(codata, relations=relations, random_state=0)
 
 
 def run_screening(size: Size, data: Path) -> Iterator[dict]:
@@ -70,7 +75,7 @@ def run_gamma(size: Size, data: Path) -> Iterator[dict]:
     for seed in range(size.n_codata_runs):
         X, y, codata = make_codata(N_SIMULATED_ROWS + size.n_test_rows, random_state=seed)
         (X, X_test), (y, y_test) = np.split(X, [N_SIMULATED_ROWS]), np.split(y, [N_SIMULATED_ROWS])
-        model = CoDataForestClassifier(codata[["pval", "in_list"]], gamma=GAMMAS, screening=None, random_state=seed)
+        model = published(codata[["pval", "in_list"]], gamma=GAMMAS, random_state=seed)
         model.fit(X, y)
         held_out = [roc_auc_score(y_test, forest.predict_proba(X_test)[:, 1]) for forest in (model.base_forest_, model)]
         yield from _gamma_records("simulated", model, y, held_out)

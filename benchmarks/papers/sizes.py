@@ -37,6 +37,8 @@ class Size:
     n_test_rows: int
     n_shuffles: int
     n_codata_runs: int
+    n_panel_runs: int
+    n_rounds: int = 50  # of variable hunting
     n_folds: int = 10
     class_counts: tuple[int, ...] = (3, 6, 9)
     published: dict = field(default_factory=dict)  # overrides of published(), which only a smoke test should need
@@ -53,6 +55,7 @@ QUICK = Size(
     n_test_rows=2000,
     n_shuffles=1000,
     n_codata_runs=10,
+    n_panel_runs=3,
 )
 FULL = Size(
     real_sets=REFERENCE_SETS,
@@ -65,4 +68,5 @@ FULL = Size(
     n_test_rows=10_000,
     n_shuffles=10_000,
     n_codata_runs=100,
+    n_panel_runs=20,
 )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpuforest import OrdinalForestClassifier, metrics
-from gpuforest.fitting.widths import latent_scale
+from gpuforest.model.scale import latent_scale
 
 from .sizes import SMALL, Size
 from .summaries import Report, add_legend, draw_estimates, gains, make_panels, side_by_side, summarise
