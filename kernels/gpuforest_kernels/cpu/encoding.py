@@ -11,7 +11,6 @@ from ..records import Array, Codes, Edges, Tables
 from .compiling import kernel
 from .lowlevel import advance, keep_rolled, pointer
 
-
 ROWS_AT_ONCE, MOST_BUCKETS = 512, 2048
 SCRATCH_WORDS = ROWS_AT_ONCE + MOST_BUCKETS
 
