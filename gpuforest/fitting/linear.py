@@ -49,7 +49,8 @@ def fit_linear_score(workspace: Workspace) -> FittedScore | None:
             features[np.argsort(rng.exponential(size=len(features)) / chances[features])[:MOST_FEATURES]]
         )
     n_terms, folds = len(features) + MOST_EXTRA_TERMS, rows.folds(N_FOLDS, rng)
-    n_fitted = int(min(len(rows), MOST_ROWS, max(MOST_PRODUCTS / n_terms**2, np.sqrt(MOST_PRODUCTS / n_terms))))
+    n_fitted = min(len(rows), max(MOST_ROWS, len(rows) // 20))
+    n_fitted = int(min(n_fitted, max(MOST_PRODUCTS / n_terms**2, np.sqrt(MOST_PRODUCTS / n_terms))))
     fitted = np.sort(rng.choice(len(rows), n_fitted, replace=False))
     fitted = fitted[np.argsort(folds[fitted], kind="stable")]
     present, own_folds = np.unique(folds[fitted], return_inverse=True)

@@ -22,7 +22,8 @@ NODE_SIZES = (1, 2, 5, 12, 30, 75, 190, 480)
 SEARCH_NODE_SIZE = 5
 ROWS_TIMES_HALF, FEWEST_IN_HALF, MOST_IN_HALF = 40_000, 8, 48  # trees; the errors' noise goes by rows × trees
 TEMPERATURE = 0.25  # a setting whose error is higher by this over √rows gets 1/e of the trees
-DOUBLING_COST = 0.2  # in the same units. Fewer candidates make a steadier forest, so more must earn their place
+# In the same units, of twice the candidates. Fewer steady a tall table's predictions, and more a wide one's importances.
+DOUBLING_COST = 0.2
 MOST_MIXED = 8
 TREE_NOISE = 4e-4  # trees are added until they cost no more than this share of the classes' variance
 FEWEST_TREES, MOST_TREES, ROWS_TIMES_TREES = 100, 1000, 100_000_000
@@ -71,7 +72,8 @@ def tune(
             found.append(judge(totals, targets, rows.weights, None if linear is None else linear[chosen]))
     errors, noises = np.concatenate(found, axis=1)
     settings = np.array([(count, size) for count in counts for size in descending])
-    merits = -np.log(errors) * math.sqrt(rows.n_units) - DOUBLING_COST * np.log2(settings[:, 0])
+    tallness = (rows.n_units - workspace.plan.n_usable) / (rows.n_units + workspace.plan.n_usable)
+    merits = -np.log(errors) * math.sqrt(rows.n_units) - DOUBLING_COST * tallness * np.log2(settings[:, 0])
     order = np.argsort(-merits, kind="stable")
     settings, errors, noises = settings[order], errors[order], noises[order]
     shares = np.exp((merits[order[:MOST_MIXED]] - merits.max()) / TEMPERATURE)
