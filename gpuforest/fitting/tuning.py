@@ -22,7 +22,7 @@ NODE_SIZES = (1, 2, 5, 12, 30, 75, 190, 480)
 SEARCH_NODE_SIZE = 5
 ROWS_TIMES_HALF, FEWEST_IN_HALF, MOST_IN_HALF = 40_000, 8, 48  # trees; the errors' noise goes by rows × trees
 TEMPERATURE = 0.25  # a setting whose error is higher by this over √rows gets 1/e of the trees
-# In the same units, of twice the candidates. Fewer steady a tall table's predictions, and more a wide one's importances.
+# In the same units, of twice the candidates. Fewer steady a tall table's predictions, more a wide one's importances.
 DOUBLING_COST = 0.2
 MOST_MIXED = 8
 TREE_NOISE = 4e-4  # trees are added until they cost no more than this share of the classes' variance
