@@ -17,7 +17,7 @@ from .sizes import Size
 from .summaries import Report, add_legend, draw_curve, make_panels, side_by_side
 
 SIZES = (2, 5, 10, 20, 50, 100)
-GAMMAS = (0.0, 1.0, 2.0)
+GAMMAS = (0.0, 0.5, 1.0)  # a larger one can leave no feature
 RANKINGS = ("splits", "hunting")
 
 
