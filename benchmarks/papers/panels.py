@@ -1,5 +1,6 @@
 """Held-out AUC against the size of a panel of features (the co-data supplement's figure S2)."""
 
+import warnings
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -9,7 +10,7 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
-from gpuforest import TopFeatureSelector
+from gpuforest import TopFeatureSelector, UnguidedWarning
 from gpuforest.datasets import make_codata
 
 from . import corf
@@ -17,7 +18,7 @@ from .sizes import Size
 from .summaries import Report, add_legend, draw_curve, make_panels, side_by_side
 
 SIZES = (2, 5, 10, 20, 50, 100)
-GAMMAS = (0.0, 0.5, 1.0)  # a larger one can leave no feature
+GAMMAS = (0.0, 1.0, 1.25, 2.0, 3.0)
 RANKINGS = ("splits", "hunting")
 
 
@@ -38,7 +39,12 @@ def run(size: Size, data: Path) -> Iterator[dict]:
             base = guided.set_params(random_state=seed).unguided()
             forests = {"base": base} | {f"γ = {gamma:g}": clone(guided).set_params(gamma=gamma) for gamma in GAMMAS}
             for (title, forest), ranking in product(forests.items(), RANKINGS):
-                selector = TopFeatureSelector(forest, by=ranking, n_rounds=size.n_rounds).fit(X[train], y[train])
+                selector = TopFeatureSelector(forest, by=ranking, n_rounds=size.n_rounds)
+                try:
+                    with warnings.catch_warnings(action="error", category=UnguidedWarning):
+                        selector.fit(X[train], y[train])
+                except UnguidedWarning:
+                    continue  # this gamma leaves no feature
                 for k in SIZES:
                     panel = selector.set_params(k=k).transform(X)
                     chances = base.fit(panel[train], y[train]).predict_proba(panel[test])[:, 1]
@@ -47,6 +53,9 @@ def run(size: Size, data: Path) -> Iterator[dict]:
 
 
 def report(raw: pd.DataFrame) -> Report:
+    # A gamma that left no feature in some run would be a mean over other runs than the rest.
+    n_runs = raw.groupby(["study", "forest"])["run"].transform("nunique")
+    raw = raw[n_runs == raw.groupby("study")["run"].transform("nunique")]
     cases = raw.groupby(["ranking", "study"], sort=False)
     studies = list(raw["study"].unique())
     figure, axes = make_panels(studies * len(RANKINGS), n_rows=len(RANKINGS), height=2.7, sharex=True)

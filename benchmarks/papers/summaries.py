@@ -54,4 +54,4 @@ def draw_curve(ax: Axes, runs: pd.DataFrame, number: int, label: str) -> None:
 
 
 def add_legend(figure: Figure, ax: Axes) -> None:
-    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
