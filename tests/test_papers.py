@@ -118,7 +118,8 @@ def test_split_counts_follow_importance(study):
 
 def test_panels_come_from_both_forests_by_both_rankings(study):
     areas = study("panels").pivot_table("AUC", ["ranking", "forest"], "size")
-    assert areas.shape == (8, 6)
+    for ranking in ("splits", "hunting"):
+        assert areas.loc[ranking].loc[["base", "γ = 0", "γ = 1"]].notna().sum().tolist() == [3] * 6
     assert areas.loc[("splits", "γ = 1")].mean() > 0.6
 
 
