@@ -14,6 +14,7 @@ COPY kernels kernels
 # The base has cuML, cuDF and CuPy from conda. The rapids extra would add second copies from PyPI.
 RUN python -m pip install --no-cache-dir ".[dask,demo,formats,gs,omics,plot,s3]" "numba-cuda>=0.30,<0.31"
 # The base lets only its conda group into /opt/conda. Touching just the closed files keeps this layer small.
+# hadolint ignore=DL3059
 RUN find /opt/conda ! -type l ! -perm -o=r -exec chmod o+rX {} +
 
 # All that is written goes under /work, so any UID and a read-only root need just that one mount.
