@@ -46,7 +46,7 @@ def read_codata(codata: Any, relations: Any, feature_names: Sequence[str] | None
     is_list = isinstance(codata, list | tuple) and any(map(_is_whole_part, codata))
     tables, pairs = [], []
     for part in codata if is_list else [codata]:
-        part = to_host(part.collect() if hasattr(part, "collect") else part)
+        part = to_host(part)
         # Relations name a table's columns, so a table that they name is not one of memberships.
         is_named = (
             isinstance(part, pd.DataFrame) and isinstance(relations, Mapping) and part.columns.isin(relations).any()

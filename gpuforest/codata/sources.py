@@ -12,6 +12,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_integer_dtype, is_numeric_dtype
 
 from gpuforest.codata.splines import SHAPES, Grid, make_grid
+from gpuforest.common.arrays import to_host
 from gpuforest.common.errors import InputError, listed, option
 from gpuforest.inputs.spelling import Vocabulary, as_text, essence, merge_spellings
 
@@ -75,8 +76,7 @@ def read_sources(
 
 
 def _to_pandas(codata: Any) -> pd.DataFrame:
-    if hasattr(codata, "collect"):
-        codata = codata.collect()
+    codata = to_host(codata)
     if hasattr(codata, "to_pandas"):
         codata = codata.to_pandas()
     if isinstance(codata, Mapping) and codata and all(np.isscalar(value) for value in codata.values()):

@@ -27,6 +27,8 @@ def to_host(value: Any) -> Any:
     library = library_of(value)
     if library in ("cupy", "cupyx"):
         return value.get()
+    if library == "polars" and hasattr(value, "collect"):
+        value = value.collect()
     return value.to_pandas() if library in ("cudf", "polars", "pyarrow") else value
 
 

@@ -16,7 +16,7 @@ from gpuforest.inputs.spelling import Vocabulary
 
 def as_table(X: Any) -> Any:
     if library_of(X) in ("polars", "pyarrow", "cupyx"):
-        X = to_host(X.collect() if hasattr(X, "collect") else X)
+        X = to_host(X)
     if isinstance(X, Mapping) and not sparse.issparse(X):
         return pd.DataFrame(dict(X) if any(map(np.ndim, X.values())) else [X])
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):

@@ -15,6 +15,7 @@ from gpuforest import (
     TopFeatureSelector,
     UnguidedWarning,
     evaluate,
+    load,
 )
 from gpuforest.backends.engine import Engine
 from gpuforest.datasets import make_codata
@@ -205,3 +206,11 @@ def test_selection_works_in_a_pipeline_on_named_columns():
 def test_bad_parameters_are_refused(overrides, message):
     with pytest.raises(ValueError, match=message):
         guided(**overrides).fit(X, Y)
+
+
+def test_a_source_may_have_the_name_of_a_lazy_tables_method(tmp_path):
+    codata = CODATA[["pval"]]
+    guided(codata.rename(columns={"pval": "collect"})).fit(X, Y).save(tmp_path / "model.gpf")
+    found, usual = load(tmp_path / "model.gpf"), guided(codata).fit(X, Y)
+    assert found.screening_.index.tolist() == ["collect"]
+    np.testing.assert_array_equal(found.predict_proba(X_TEST), usual.predict_proba(X_TEST))

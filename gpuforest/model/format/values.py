@@ -22,7 +22,7 @@ def describe(value: Any, arrays: list[np.ndarray], fields_of: FieldsOf) -> Any:
 
     if record := fields_of(value):
         return {"type": record[0], "fields": dict(zip(record[1], each(record[1].values()), strict=True))}
-    value = to_host(value.collect() if hasattr(value, "collect") else value)
+    value = to_host(value)
     if isinstance(value, np.generic):
         value = value.item()
     if value is pd.NA:
