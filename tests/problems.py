@@ -1,9 +1,10 @@
-"""Random problems for the engine, and everything that a device computes for one."""
+"""Random problems for the engine, everything that a device computes for one, and a forest that is quick to fit."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from gpuforest import OrdinalForestClassifier
 from gpuforest.backends.applying import tally
 from gpuforest.backends.cpu import CpuDevice
 from gpuforest.backends.device import as_matrix, map_arrays
@@ -109,3 +110,8 @@ def messy(n_rows, seed=0, n_noise=3):
 def workspace_of(model, X, y, sample_weight=None, groups=None):
     """What a model's steps are given."""
     return model.work_on(model.read(X, y, sample_weight, groups), lambda workspace: workspace)
+
+
+def quick(**overrides):
+    settings = {"n_sets": 20, "n_estimators": 60, "max_features": 2, "min_node_size": 3, "random_state": 0}
+    return OrdinalForestClassifier(**settings | overrides)

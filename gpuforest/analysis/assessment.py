@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from gpuforest.analysis.estimates import Sampling, mean_of
-from gpuforest.analysis.measures import row_errors
 from gpuforest.analysis.study import for_refitting, in_parts, read_study
 from gpuforest.analysis.varying import Columns, HeldOutRows
 from gpuforest.common.rules import SEED, check_value, whole
 from gpuforest.common.seeds import Seeds
+from gpuforest.inputs.rows import train_and_test
+from gpuforest.model.objectives import row_errors
 
 MOST_SHUFFLES, SHUFFLED_ROWS = 8, 8000  # a small table is shuffled more often
 
@@ -42,9 +43,8 @@ def assess_features(
     n_shuffles = int(np.clip(SHUFFLED_ROWS // len(study.rows), 1, MOST_SHUFFLES))
     rises = np.empty((len(columns.chosen), len(study.rows)), np.float32)
     with in_parts():
-        for fold in range(n_folds):
-            test = np.flatnonzero(folds == fold)
-            held_out = HeldOutRows(study, columns, study.fit(model, np.flatnonzero(folds != fold)), test)
+        for train, test in train_and_test(folds):
+            held_out = HeldOutRows(study, columns, study.fit(model, train), test)
             before = row_errors(held_out.unchanged, study.true[test], study.is_ordinal)
             true = np.tile(study.true[test], n_shuffles)
             for number, feature in enumerate(columns.chosen):

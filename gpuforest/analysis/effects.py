@@ -23,6 +23,7 @@ from gpuforest.common.rules import SEED, check_value, whole
 from gpuforest.common.seeds import Seeds
 from gpuforest.inputs.features import Features, read_features
 from gpuforest.inputs.kinds import DATE
+from gpuforest.inputs.rows import train_and_test
 from gpuforest.inputs.tables import without_column
 
 WINDOW = 0.2  # to either side, in standard deviations, or else the usual step between values
@@ -121,9 +122,8 @@ def _cross_fit(
     check_memory("These effects", 4 * np.prod(shape, dtype=float), "Name the features of interest.")
     slopes, residuals = np.empty(shape, np.float32), np.eye(shape[2])[study.true]
     with in_parts():
-        for fold in np.unique(folds):
-            test = np.flatnonzero(folds == fold)
-            held_out = HeldOutRows(study, columns, study.fit(model, np.flatnonzero(folds != fold)), test)
+        for train, test in train_and_test(folds):
+            held_out = HeldOutRows(study, columns, study.fit(model, train), test)
             residuals[test] -= held_out.unchanged
             for change, own in zip(changes, slopes, strict=True):
                 lower, upper = held_out.with_values(change.feature, [change.lower[test], change.upper[test]])

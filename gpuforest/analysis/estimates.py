@@ -4,7 +4,7 @@ A row's *influence* is its share of the estimate's error, to first order. Influe
 between two estimates on the same rows, which makes a comparison paired.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -31,6 +31,12 @@ def average(estimates: list[Estimate], shares: np.ndarray | None = None) -> Esti
 
 def difference(first: Estimate, second: Estimate) -> Estimate:
     return Estimate(first.value - second.value, first.influence - second.influence)
+
+
+def wilson(share: Any, pull: Any) -> tuple[Any, Any]:
+    """Wilson's interval around shares. `pull` is the squared quantile over the number of rows."""
+    centre, reach = share + pull / 2, np.sqrt(pull * share * np.maximum(1 - share, 0) + pull**2 / 4)
+    return (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
 
 
 class Sampling(NamedTuple):
@@ -62,5 +68,5 @@ class Sampling(NamedTuple):
             return value - self.quantile * error, value + self.quantile * error
         share, n_units = np.clip((value - lowest) / span, 0, 1), self.freedom + 1
         pull = self.quantile**2 * ((error / span) ** 2 + 2 / n_units**2) / (share * (1 - share) + 1 / n_units)
-        centre, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-        return lowest + span * (centre - reach) / (1 + pull), lowest + span * (centre + reach) / (1 + pull)
+        low, high = wilson(share, pull)
+        return lowest + span * low, lowest + span * high

@@ -17,6 +17,7 @@ from gpuforest.common.seeds import Seeds
 from gpuforest.estimators.guided import CoDataForestClassifier
 from gpuforest.estimators.ordinal import OrdinalForestClassifier
 from gpuforest.inputs.labels import as_vector, place_in
+from gpuforest.inputs.rows import train_and_test
 
 
 def evaluate(
@@ -123,12 +124,12 @@ def _cross_predict(study: Study, model: Any, repeats: list[np.ndarray]) -> list[
     ]
     with in_parts():
         for repeat, folds in enumerate(repeats):
-            for fold in np.unique(folds):
-                fitted, test = study.fit(model, np.flatnonzero(folds != fold)), np.flatnonzero(folds == fold)
+            for train, test in train_and_test(folds):
+                fitted, rows = study.fit(model, train), study.take(test)
                 for part, predictions in zip(
                     [fitted, fitted.base_forest_] if is_guided else [fitted], found, strict=True
                 ):
-                    (chosen, chances), rows = predictions[repeat], study.take(test)
+                    chosen, chances = predictions[repeat]
                     chosen[test] = place_in(order, as_vector(part.predict(rows))[0])
                     if chances is not None:
                         chances[test] = study.spread(part, part.predict_proba(rows))

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from gpuforest.analysis.measures import row_errors
 from gpuforest.analysis.study import Study
-from gpuforest.common.arrays import to_host
+from gpuforest.common.arrays import dense, to_host
 from gpuforest.estimators.forest import BaseForest
 from gpuforest.inputs.tables import as_array, is_annotated, is_frame, take_columns, take_rows
+from gpuforest.model.objectives import row_errors
 
 N_PARTS = 5  # one is held out, to judge the joint importance
 DRAWN_SHARE, FEWEST_DRAWN, MOST_DRAWN = 0.2, 10, 500
@@ -24,14 +23,13 @@ def hunt(
     """The share of rounds in which each feature was chosen. `importances` are those of a first forest."""
     chances, chosen = np.maximum(importances, 0), np.zeros(len(importances))
     n_drawn = min(int(np.count_nonzero(chances)), int(np.clip(DRAWN_SHARE * len(chances), FEWEST_DRAWN, MOST_DRAWN)))
-    places = np.array([place for place in range(study.table.shape[1]) if place != study.group_place])
+    places = np.array(study.feature_places())
     table = as_array(study.table.X) if is_annotated(study.table) else to_host(study.table)
     forest = forest.with_changes(n_estimators=N_TREES, feature_weights=None, always_split=None, group_column=None)
     for _ in range(n_rounds * (n_drawn > 0)):
         drawn = rng.choice(len(chances), n_drawn, False, chances / chances.sum())
         is_held = study.folds(N_PARTS, rng) == 0
-        own = take_rows(take_columns(table, places[drawn]), study.used)
-        own = own.toarray() if sparse.issparse(own) else own
+        own = dense(take_rows(take_columns(table, places[drawn]), study.used))
         train, test = np.flatnonzero(~is_held), np.flatnonzero(is_held)
         fitted = study.fit(forest.with_changes(random_state=int(rng.integers(1 << 31))), train, take_rows(own, train))
         ranking = np.argsort(-fitted.feature_importances_, kind="stable")

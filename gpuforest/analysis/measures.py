@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 from gpuforest.analysis.estimates import Estimate, average, difference, mean_of
 from gpuforest.inputs.labels import Labels
-from gpuforest.model.objectives import binary_questions, brier_by_class, judge, make_objective, mean_auc, rps_by_class
+from gpuforest.model.objectives import binary_questions, judge, make_objective, mean_auc, row_errors
 
 _SUREST = 1e-4  # a chance closer to 0 or 1 counts as this in the calibration slope
 
@@ -61,10 +61,6 @@ def measure(aims: Aims, true: np.ndarray, predictions: Predictions, weights: np.
         )
         found["calibration_slope"] = calibration_slope(questions, weights)
     return found
-
-
-def row_errors(chances: np.ndarray, true: np.ndarray, is_ordinal: bool) -> np.ndarray:
-    return (rps_by_class if is_ordinal else brier_by_class)(chances)[np.arange(len(true)), true]
 
 
 def _kappa_influence(costs: np.ndarray, true: np.ndarray, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,10 +48,13 @@ class Study:
     groups: np.ndarray | None
     group_place: int | None  # of a column of `table` that is no feature
 
-    @property
+    @cached_property
     def true(self) -> np.ndarray:
         """Places in the order of all the levels."""
         return self.labels.positions[self.rows.classes]
+
+    def feature_places(self) -> list[int]:
+        return [place for place in range(self.table.shape[1]) if place != self.group_place]
 
     def take(self, rows: np.ndarray) -> Any:
         return take_rows(self.table, self.used[rows])
@@ -117,8 +121,11 @@ def read_study(models: list[Any], X: Any, y: Any, sample_weight: Any, groups: An
 
 def _read_examples(table: Any, y: Any, sample_weight: Any, groups: Any, reading: Reading, is_ours: bool) -> Examples:
     """The features serve only to find copies, and another estimator may read columns that gpuforest cannot."""
-    with suppress(*[InputError] * (not is_ours)):
+    try:
         return read_examples(table, y, sample_weight, groups, reading)
+    except InputError:
+        if is_ours:
+            raise
     if table.shape[0] != len(as_vector(y)[0]):
         raise InputError(f"{option('X')} and {option('y')} need one entry for each row.")
     return read_examples(

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from gpuforest.analysis.study import Study
-from gpuforest.common.arrays import to_host
+from gpuforest.common.arrays import dense, to_host
 from gpuforest.common.errors import ParameterError, option
 from gpuforest.estimators.base import Model
 from gpuforest.inputs.features import Schema
@@ -22,7 +21,7 @@ class Columns:
             raise ParameterError(f"{type(model).__name__} gives no probabilities. Pass a classifier that does.")
         table, names = to_host(study.table), column_names(study.table)
         self._table = to_host(as_array(table.X)) if is_annotated(table) else table
-        self.places = [place for place in range(table.shape[1]) if place != study.group_place]
+        self.places = study.feature_places()
         schema = Schema(len(self.places), names and [names[place] for place in self.places], {}).as_shown()
         self.names, self._used = schema.shown_names(), study.used
         chosen = [chosen] if np.isscalar(chosen) else chosen
@@ -36,7 +35,7 @@ class Columns:
         table, place = self._table, self.places[feature]
         if isinstance(table, pd.DataFrame):
             return table.iloc[:, place].to_numpy()[self._used[rows]]
-        return (table[:, [place]].toarray()[:, 0] if sparse.issparse(table) else table[:, place])[self._used[rows]]
+        return dense(table[:, place : place + 1])[self._used[rows], 0]
 
 
 class HeldOutRows:
@@ -61,7 +60,7 @@ class HeldOutRows:
             table, kind = table.copy(deep=False), table.dtypes.iloc[place]
             table.isetitem(place, values if kind.kind in "biuf" else pd.array(values, kind))
             return table
-        table = table.toarray() if sparse.issparse(table) else table
+        table = dense(table)
         table = table.astype(np.result_type(table, values))
         table[:, place] = values
         return table

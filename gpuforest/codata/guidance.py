@@ -17,7 +17,8 @@ from gpuforest.fitting.judging import HeldOut
 from gpuforest.fitting.linear import fit_linear_score
 from gpuforest.fitting.workspace import Workspace
 from gpuforest.inputs.examples import EncodedRows
-from gpuforest.model.objectives import mean_auc, mean_brier, mean_rps
+from gpuforest.inputs.rows import train_and_test
+from gpuforest.model.objectives import mean_auc, mean_error
 from gpuforest.model.predictor import Evidence, Predictor
 from gpuforest.model.records import FittedForest
 
@@ -114,7 +115,7 @@ def oob_criterion(workspace: Workspace, fitted: FittedForest, criterion: str) ->
     true, weights = data.rows.classes[rows], data.rows.weights[rows] / np.bincount(rows)[rows]
     if criterion == "auc":
         return mean_auc(true, probabilities, weights, fitted.ordinal is not None)
-    return mean_brier(true, probabilities, weights) if criterion == "brier" else mean_rps(probabilities, true, weights)
+    return mean_error(probabilities, true, weights, ordinal=criterion == "rps")
 
 
 def cross_fit_guidance(
@@ -123,8 +124,7 @@ def cross_fit_guidance(
     """Evidence on each row from weights and trees that never saw it. `guide` repeats the guidance on the other rows."""
     data, device = workspace.data, workspace.engine.device
     folds, seen, found = data.rows.stratified_folds(N_FOLDS, workspace.plan.seeds.rng("cross-fit")), [], []
-    for fold in np.unique(folds):
-        kept, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+    for kept, held in train_and_test(folds):
         guided, predictor = guide(workspace.on(data.take(kept, data.rows.take(kept))))
         linear = fit_linear_score(guided) if with_linear else None
         evidence = replace(predictor, linear=linear and linear.score).evidence(data.codes_of(held), device)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from gpuforest_kernels.records import Array
 
@@ -30,6 +31,11 @@ def to_host(value: Any) -> Any:
     if library == "polars" and hasattr(value, "collect"):
         value = value.collect()
     return value.to_pandas() if library in ("cudf", "polars", "pyarrow") else value
+
+
+def dense(matrix: Any) -> Any:
+    """An array for a SciPy sparse matrix, and anything else as it is."""
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def is_on_gpu(value: Any) -> bool:

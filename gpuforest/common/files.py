@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -64,8 +64,7 @@ def exists(place: Place) -> bool:
 @contextmanager
 def reading(source: Place | IO[bytes]) -> Iterator[IO[bytes]]:
     if not isinstance(source, str | os.PathLike):
-        with nullcontext(source) as file:
-            yield file
+        yield source
         return
     files, path = locate(source) if is_url(source) else (None, source)
     with reaching(source), files.open(path, "rb") if files else open(path, "rb") as file:

@@ -1,11 +1,10 @@
 """Warns of data that fit without an error, but are unlikely to be what was meant."""
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import isotonic_regression
 from scipy.special import fdtrc
 
-from gpuforest.common.arrays import to_host
+from gpuforest.common.arrays import dense, to_host
 from gpuforest.common.errors import DataWarning, advice, listed, option, warn
 from gpuforest.inputs.examples import Examples
 from gpuforest.model.records import FittedForest
@@ -41,7 +40,7 @@ def _could_be_counters(examples: Examples) -> list[int]:
     """The columns whose first rows hold distinct whole numbers that lie close enough together."""
     features = examples.features
     head = to_host(features.matrix[: min(_FIRST_ROWS, max(8, (1 << 16) // features.schema.n_features))])
-    head = np.sort(np.asarray(head.toarray() if sparse.issparse(head) else head, np.float64), axis=0)
+    head = np.sort(np.asarray(dense(head), np.float64), axis=0)
     with np.errstate(invalid="ignore", over="ignore"):
         steps = np.diff(head, axis=0)
         fits = ((steps >= 1) & (steps % 1 == 0)).all(axis=0) & (head[-1] - head[0] < SPARSEST_COUNTER * len(features))

@@ -69,12 +69,10 @@ def fit_linear_score(workspace: Workspace) -> FittedScore | None:
     held_out, is_other = np.empty(len(rows)), np.ones(len(rows), bool)
     held_out[fitted] = (design @ by_fold.T.astype(design.dtype))[np.arange(n_fitted), own_folds]
     is_other[fitted] = False
-    for fold in range(N_FOLDS * (n_fitted < len(rows))):
-        if len(others := np.flatnonzero(is_other & (folds == fold))):
-            own = by_fold[np.searchsorted(present, fold)] if fold in present else by_fold.mean(axis=0)
-            held_out[others] = (
-                sum_tables(device, data.codes_of(others), map_arrays(device.put, score_of(own).tables)) / ONE
-            )
+    for fold in np.flatnonzero(np.bincount(folds[is_other])):
+        others = np.flatnonzero(is_other & (folds == fold))
+        own = by_fold[np.searchsorted(present, fold)] if fold in present else by_fold.mean(axis=0)
+        held_out[others] = sum_tables(device, data.codes_of(others), map_arrays(device.put, score_of(own).tables)) / ONE
     return FittedScore(score_of(by_fold.mean(axis=0)), held_out)
 
 

@@ -12,7 +12,7 @@ from gpuforest.fitting.plan import Setting
 from gpuforest.fitting.sets import SetScoring
 from gpuforest.fitting.widths import draw_widths
 from gpuforest.fitting.workspace import Workspace
-from gpuforest.model.objectives import rps_by_class
+from gpuforest.model.objectives import row_errors
 from gpuforest.model.records import WidthSearch
 from gpuforest.model.scale import fixed_point, latent_scale
 from gpuforest_kernels.records import RPS, Objective
@@ -71,8 +71,9 @@ def is_clearly_better(totals: np.ndarray, usual: np.ndarray, workspace: Workspac
     """Whether one forest's OOB RPS is lower than that of another on the same bags, by two standard errors."""
     seen = np.flatnonzero(usual.any(axis=1))
     rows = workspace.data.rows.take(seen)
-    errors = [rps_by_class(each[seen] / each[seen].sum(axis=1, keepdims=True)) for each in (usual, totals)]
-    gains = np.bincount(rows.units, rows.weights * (errors[0] - errors[1])[np.arange(len(seen)), rows.classes])
+    shares = (each[seen] / each[seen].sum(axis=1, keepdims=True) for each in (usual, totals))
+    before, after = (row_errors(each, rows.classes, ordinal=True) for each in shares)
+    gains = np.bincount(rows.units, rows.weights * (before - after))
     return len(gains) > 1 and bool(gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains)))
 
 

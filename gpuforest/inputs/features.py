@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gpuforest.common.arrays import library_of, namespace, to_host
+from gpuforest.common.arrays import dense, library_of, namespace, to_host
 from gpuforest.common.errors import InputError, listed, option
 from gpuforest.inputs.columns import Levels, is_numeric, read_column
 from gpuforest.inputs.kinds import NUMBER, Kind
@@ -94,8 +94,7 @@ class Features:
 
     def block(self, span: range) -> Array:
         """A copy of some features, as float64 (features, rows)."""
-        part = self.matrix[:, span.start : span.stop]
-        part = part.toarray() if sparse.issparse(part) else part
+        part = dense(self.matrix[:, span.start : span.stop])
         if not isinstance(part, np.ndarray):
             return _widened(part.T)
         block, size = np.empty(part.shape[::-1]), max(128, TILE_CELLS // len(span))
@@ -144,8 +143,7 @@ def read_features(X: Any, fitted: Schema | None = None, model_name: str = "the m
         return _read_frame(table, names, fitted)
     matrix = as_array(table.X) if is_annotated(table) else table
     if matrix.dtype.kind not in "biuf" or (fitted and fitted.kinds):
-        dense = matrix.toarray() if sparse.issparse(matrix) else to_host(matrix)
-        return _read_frame(pd.DataFrame(dense), names, fitted)
+        return _read_frame(pd.DataFrame(dense(to_host(matrix))), names, fitted)
     return Features(matrix, fitted or Schema(matrix.shape[1], names, {}))
 
 

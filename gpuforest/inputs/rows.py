@@ -1,5 +1,6 @@
 """What is known of each training row beside its features."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -74,6 +75,11 @@ class Rows:
                 weights = rows.weights / chances.clip(max=1)[rows.classes]
                 return chosen, replace(rows, weights=weights / weights.max())
         return np.arange(len(self)), self
+
+
+def train_and_test(folds: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each fold, the rows outside it and those in it."""
+    return ((np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds))
 
 
 def read_weights(values: Any, name: str, size: int, per: str) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from gpuforest.common.arrays import library_of, to_host
+from gpuforest.common.arrays import dense, library_of, to_host
 from gpuforest.common.errors import InputError, listed, option
 from gpuforest.common.limits import MAX_CELLS, MAX_FEATURES, check_size
 from gpuforest.inputs.spelling import Vocabulary
@@ -100,8 +100,7 @@ def split_off_groups(table: Any, group_column: Any) -> tuple[Any, Any, int | Non
         )
     else:
         place = group_column
-    groups = take_columns(table, [place])
-    groups = groups.toarray() if sparse.issparse(groups) else to_host(groups)
+    groups = dense(to_host(take_columns(table, [place])))
     return without_column(table, place), groups.iloc[:, 0] if is_frame(groups) else groups[:, 0], int(place)
 
 

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from gpuforest.backends.applying import shapley_values, tally
 from gpuforest.backends.device import Device, map_arrays
-from gpuforest.common.arrays import to_host
+from gpuforest.common.arrays import dense, to_host
 from gpuforest.common.errors import import_extra
 from gpuforest.common.limits import check_memory
 from gpuforest.inputs.categories import level_numbers
@@ -86,8 +85,7 @@ def explain(predictor: Predictor, features: Features, device: Device, is_ordinal
 
 
 def _as_frame(features: Features, names: np.ndarray) -> pd.DataFrame:
-    matrix = to_host(features.matrix)
-    frame = pd.DataFrame(np.array(matrix.toarray() if sparse.issparse(matrix) else matrix, np.float64), columns=names)
+    frame = pd.DataFrame(np.array(dense(to_host(features.matrix)), np.float64), columns=names)
     for j, kind in features.schema.kinds.items():
         column = frame.iloc[:, j].to_numpy()
         if kind == DATE:

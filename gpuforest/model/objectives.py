@@ -101,8 +101,13 @@ def brier_by_class(probabilities: np.ndarray) -> np.ndarray:
     return ((probabilities**2).sum(axis=1, keepdims=True) - 2 * probabilities + 1) / 2
 
 
-def mean_rps(probabilities: np.ndarray, true: np.ndarray, weights: np.ndarray) -> float:
-    return float(np.average(rps_by_class(probabilities)[np.arange(len(true)), true], weights=weights))
+def row_errors(probabilities: np.ndarray, true: np.ndarray, ordinal: bool) -> np.ndarray:
+    """Each row's RPS or, without an order, its Brier score."""
+    return (rps_by_class if ordinal else brier_by_class)(probabilities)[np.arange(len(true)), true]
+
+
+def mean_error(probabilities: np.ndarray, true: np.ndarray, weights: np.ndarray, ordinal: bool) -> float:
+    return float(np.average(row_errors(probabilities, true, ordinal), weights=weights))
 
 
 def spread_over(probabilities: np.ndarray, places: np.ndarray, n_places: int) -> np.ndarray:
@@ -119,7 +124,7 @@ def judge(
     if len(true) == 0:
         return np.nan
     if is_named(objective, "rps"):
-        return -mean_rps(predicted, true, weights)
+        return -mean_error(predicted, true, weights, ordinal=True)
     shares = np.bincount(true, weights, len(order)) / weights.sum()
     aim = make_objective(objective, youden_weights, Labels(order, np.arange(len(order))), shares)
     return judge_classes(aim, true, predicted, weights)
@@ -147,7 +152,3 @@ def binary_questions(true: np.ndarray, probabilities: np.ndarray, ordinal: bool)
         above = np.cumsum(probabilities[:, ::-1], axis=1)[:, ::-1]
         return [(true >= k, above[:, k]) for k in classes[1:]]
     return [(true == k, probabilities[:, k]) for k in classes[len(classes) <= 2 :]]
-
-
-def mean_brier(true: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> float:
-    return float(np.average(brier_by_class(probabilities)[np.arange(len(true)), true], weights=weights))

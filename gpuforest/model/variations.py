@@ -35,14 +35,12 @@ class Variations:
             rest = self._totals - self._tally(users)
         else:
             rest = self._tally(np.setdiff1d(np.arange(n_trees), users))
-        own, linear = column.copy(), None
+        own, score = column.copy(), predictor.linear
+        other_terms = self._linear - score.terms_of(feature, to_host(own)) if score else None
         try:
             for values in versions:
                 column[:] = codes = predictor.encoder.codes_of(feature, self._numbers(feature, values), self._device)
-                if score := predictor.linear:
-                    linear = (
-                        self._linear + score.terms_of(feature, to_host(codes)) - score.terms_of(feature, to_host(own))
-                    )
+                linear = other_terms + score.terms_of(feature, to_host(codes)) if score else None
                 found.append((rest + self._tally(users), linear))
         finally:
             column[:] = own

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from gpuforest.analysis.estimates import wilson
 from gpuforest.common.arrays import to_host
 from gpuforest.common.errors import InputError, listed
 from gpuforest.estimators.base import Model
@@ -76,9 +77,8 @@ def calibration(
     for k, curve in points.groupby("class"):
         colour, marker = (BLUE, "o") if k == POOLED or len(colours) == 2 else (colours[k], MARKERS[k])
         ax.plot(curve["predicted"], curve["observed"], color=colour, marker=marker, markersize=5)
-        ax.fill_between(
-            curve["predicted"], *_wilson(curve["observed"], curve["rows"]), color=colour, alpha=0.15, linewidth=0
-        )
+        band = wilson(curve["observed"], _Z**2 / curve["rows"])
+        ax.fill_between(curve["predicted"], *band, color=colour, alpha=0.15, linewidth=0)
     if (shown := points["class"].unique())[0] == POOLED:
         ax.legend(ax.lines[-1:], [f"All {len(colours)} classes together"], loc="upper left", frameon=False)
     else:
@@ -88,12 +88,6 @@ def calibration(
     limits = (-0.02 * top, 1.02 * top)
     ax.set(xlabel="Predicted probability", ylabel="Observed frequency", xlim=limits, ylim=limits)
     return ax
-
-
-def _wilson(share: pd.Series, n_rows: pd.Series) -> tuple[pd.Series, pd.Series]:
-    pull = _Z**2 / n_rows
-    reach = np.sqrt(pull * share * (1 - share).clip(lower=0) + pull**2 / 4)
-    return (share + pull / 2 - reach) / (1 + pull), (share + pull / 2 + reach) / (1 + pull)
 
 
 def _is_out_of_bag(fitted: FittedForest, X: Any, y: Any) -> bool:

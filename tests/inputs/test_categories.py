@@ -4,15 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gpuforest import OrdinalForestClassifier
 from gpuforest.datasets import make_ordinal
+from problems import quick
 
 X, Y = make_ordinal(150, n_features=4, n_classes=3, random_state=0)
-
-
-def quick(**overrides):
-    settings = {"n_sets": 20, "n_estimators": 60, "max_features": 2, "min_node_size": 3, "random_state": 0}
-    return OrdinalForestClassifier(**settings | overrides)
 
 
 @pytest.mark.parametrize("n_levels", [8, 40, 200])

@@ -10,16 +10,12 @@ import pytest
 from scipy import sparse
 from sklearn.model_selection import cross_val_predict
 
-from gpuforest import ForestClassifier, OrdinalForestClassifier, UnseenLevelWarning, metrics
+from gpuforest import ForestClassifier, UnseenLevelWarning, metrics
 from gpuforest.datasets import make_ordinal
+from problems import quick
 
 X, Y = make_ordinal(150, n_features=4, n_classes=3, random_state=0)
 GRADES = np.array(["low", "medium", "high"])
-
-
-def quick(**overrides):
-    settings = {"n_sets": 20, "n_estimators": 60, "max_features": 2, "min_node_size": 3, "random_state": 0}
-    return OrdinalForestClassifier(**settings | overrides)
 
 
 def mixed_frame():
